@@ -1,0 +1,1 @@
+"""The mesh over HTTP: the server, and everything that it serves."""
