@@ -111,7 +111,10 @@ class Connection:
             self._protocol.server = self._tcp.socket.getsockname()[:2]
             async with trio.open_nursery() as self._handlers:
                 await self._read()
-                self._handlers.cancel_scope.relative_deadline = self._limits.linger_seconds
+                linger_seconds = self._limits.linger_seconds
+                if self._worker.stopping.is_set():
+                    linger_seconds = min(linger_seconds, self._limits.stop_seconds / 4)
+                self._handlers.cancel_scope.relative_deadline = linger_seconds
                 await self._protocol.finish(self._reason)
                 await self._close()
         except (OSError, *_PEER_GONE):

@@ -99,7 +99,7 @@ class _Server:
         self._full = Problem(429, "rate_limited", detail, retry_after=1)
 
     async def run(self, listeners: list[trio.SocketListener]) -> None:
-        """Accept until told to stop. Then give requests half the time, and farewells a quarter."""
+        """Accept until told to stop. Then give requests half the time, and farewells an eighth."""
         stop_seconds = self.worker.limits.stop_seconds
         async with trio.open_nursery() as connections:
             async with trio.open_nursery() as accepting:
@@ -110,7 +110,7 @@ class _Server:
                 accepting.cancel_scope.cancel()
             for step, seconds in (
                 (Connection.wind_down, stop_seconds / 2),
-                (Connection.hang_up, stop_seconds / 4),
+                (Connection.hang_up, stop_seconds / 8),
                 (Connection.abort, 0),
             ):
                 for connection in self._admitted | self._turned_away:
