@@ -1,0 +1,1 @@
+"""Benchmarks of meshcore beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,6 @@
+"""Everything that a suite needs from the harness."""
+
+from .processes import free_port, program, server
+from .suite import Figures, Metric, Suite, Target, Trial, Unavailable
+
+__all__ = ["Figures", "Metric", "Suite", "Target", "Trial", "Unavailable", "free_port", "program", "server"]

@@ -1,0 +1,1 @@
+"""Other systems, each driven through the shared workloads by its own client."""

@@ -1,0 +1,1 @@
+"""Each module here defines one `suite`, and is found by its file name."""

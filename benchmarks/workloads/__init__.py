@@ -1,0 +1,1 @@
+"""What every contender is asked to do, and how that is timed and checked."""
