@@ -35,6 +35,11 @@ async def running(folder: Path, synced: bool, subjects: Sequence[str]) -> AsyncI
             yield stream
 
 
+def _stream_subjects(inboxes: list[str], synced: bool) -> list[str]:
+    """A stream syncs one message at a time, so several overlap their syncs. Unsynced, one is quicker."""
+    return inboxes if synced else ["inbox.*"]
+
+
 async def fan(folder: Path, each: int, *, synced: bool) -> Figures:
     workload = Fan(each)
     inboxes = [f"inbox.{index}" for index in range(workload.width)]
@@ -50,8 +55,7 @@ async def fan(folder: Path, each: int, *, synced: bool) -> Figures:
         states = await asyncio.gather(*(consumer.consumer_info() for consumer in consumers))
         return not any(state.num_ack_pending for state in states)
 
-    # A stream syncs one message at a time, so many streams overlap their syncs. Unsynced, one is quicker.
-    subjects = inboxes if synced else ["inbox.*"]
+    subjects = _stream_subjects(inboxes, synced)
     async with running(folder, synced, subjects) as stream:
         consumers = [
             await stream.subscribe(subject, durable="reader", cb=handle, manual_ack=True)
@@ -75,7 +79,8 @@ async def ask_and_answer(folder: Path, count: int, *, synced: bool) -> Figures:
         await reply.ack()
         return decode(reply.data)
 
-    async with running(folder, synced, ["inbox.asker", "inbox.responder"]) as stream:
+    subjects = _stream_subjects(["inbox.asker", "inbox.responder"], synced)
+    async with running(folder, synced, subjects) as stream:
         await stream.subscribe("inbox.responder", durable="responder", cb=respond, manual_ack=True)
         await stream.subscribe("inbox.asker", durable="asker", cb=replies.put, manual_ack=True)
         return await round_trip(ask, count)

@@ -61,7 +61,7 @@ async def fan(folder: Path, each: int, *, reader_per_agent: bool) -> Figures:
                 for _, fields in entries:
                     workload.arrived(*decode(fields[b"body"]))
             done = await _acknowledge(client, batches)
-            acks += done
+            acks += done  # in a step of its own, since other readers add to it during the await
 
     def send(sender: int, receiver: int, letter: Letter) -> Awaitable[object]:
         return senders[sender].xadd(inboxes[receiver], {"body": letter.encode()})
