@@ -74,9 +74,10 @@ class Contender:
     def run(self, trial: Trial) -> Figures:
         if not inspect.iscoroutinefunction(self.measure):
             return cast(Figures, self.measure(trial))
+        measure = cast(Callable[[Trial], Awaitable[Figures]], self.measure)
         if self.loop == "uvloop":
-            return anyio.run(self.measure, trial, backend_options={"use_uvloop": True})
-        return anyio.run(self.measure, trial, backend=self.loop)
+            return anyio.run(measure, trial, backend_options={"use_uvloop": True})
+        return anyio.run(measure, trial, backend=self.loop)
 
 
 @frozen

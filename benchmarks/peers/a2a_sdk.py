@@ -41,7 +41,8 @@ async def _call(client: Client, letter: Letter) -> Artifact:
     parts = [new_text_part(letter.text), new_data_part(letter.data)]
     request = SendMessageRequest(message=Message(message_id=letter.key, role=Role.ROLE_USER, parts=parts))
     [response] = [response async for response in client.send_message(request)]
-    return response.task.artifacts[0]
+    artifact: Artifact = response.task.artifacts[0]
+    return artifact
 
 
 def _echo(artifact: Artifact) -> Echo:

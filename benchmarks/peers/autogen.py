@@ -55,7 +55,7 @@ class Echoing(RoutedAgent):
 @asynccontextmanager
 async def running(kind: type[Bare | Echoing], work: Work) -> AsyncIterator[SingleThreadedAgentRuntime]:
     runtime = SingleThreadedAgentRuntime()
-    await kind.register(runtime, "receiver", lambda: kind(work))
+    await kind.register(runtime, "receiver", lambda: kind(work))  # type: ignore[arg-type, return-value]
     runtime.start()
     yield runtime
     await runtime.stop_when_idle()
