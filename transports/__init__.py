@@ -1,0 +1,1 @@
+"""Thin adapters, each turning its protocol into commands. Installed as `meshcore.transports`."""

@@ -1,0 +1,1 @@
+"""Plain values: names, messages, settings, commands and refusals. Nothing here decides anything."""

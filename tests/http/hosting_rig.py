@@ -8,11 +8,12 @@ from types import SimpleNamespace
 import h11
 import trio
 import trio.testing
+from quart import request, websocket
+from wsproto.connection import Connection, ConnectionType
+
 from meshcore.transports.http.hosting import quart_app
 from meshcore.transports.http.limits import HttpLimits
 from meshcore.transports.http.listener import serve_app, stopping
-from quart import request, websocket
-from wsproto.connection import Connection, ConnectionType
 
 UPGRADE = (
     b"Connection: Upgrade\r\nUpgrade: websocket\r\n"

@@ -1,0 +1,33 @@
+"""What each command does. Importing a module registers its handlers."""
+
+from . import (
+    accounts,
+    groups,
+    history,
+    images,
+    listings,
+    reading,
+    requests,
+    retention,
+    review,
+    sending,
+    settling,
+    threads,
+    tokens,
+)
+
+__all__ = [
+    "accounts",
+    "groups",
+    "history",
+    "images",
+    "listings",
+    "reading",
+    "requests",
+    "retention",
+    "review",
+    "sending",
+    "settling",
+    "threads",
+    "tokens",
+]

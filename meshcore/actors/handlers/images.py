@@ -1,0 +1,57 @@
+"""Uploading and fetching images."""
+
+from ...model import views
+from ...model.actions import Upload
+from ...model.ids import random_id
+from ...model.queries import GetImage
+from ...model.records import Picture
+from ...rules import access, images
+from ..agent import AgentActor
+from ..calls import handles
+from ..timers import on_timer
+from ..viewing import sight
+from ..world import World
+from .accounts import use_quota
+
+_UNUSED = "image"
+
+
+@handles(Upload)
+def upload(world: World, me: AgentActor, command: Upload) -> views.Image:
+    picture = Picture(me.id, me.profile.account, images.media_type(command.content), len(command.content))
+    use_quota(world, picture.account, "image_bytes", _charge(picture), world.limits.image_bytes_per_account)
+    id = random_id("i", world.random)
+    world.ledger.pictures.put("", id, picture)
+    world.ledger.blobs[id] = command.content
+    world.timers.set(world.now + images.UNUSED_IMAGE_SECONDS, _UNUSED, id)
+    return views.Image(id, picture.media_type, picture.size)
+
+
+@handles(GetImage)
+def get_image(world: World, me: AgentActor, command: GetImage) -> views.Image:
+    id = command.id.strip()
+    picture = world.ledger.pictures.get("", id)
+    allowed = picture is not None and (
+        access.oversees(me.profile, world.profile(picture.uploader))
+        or any(
+            sight(world, me.profile, world.conversation(channel), left_too=True) for channel in picture.uses
+        )
+    )
+    content = world.ledger.store.blob(id) if allowed else None
+    if picture is None or content is None:
+        raise images.image_not_found()
+    return views.Image(id, picture.media_type, picture.size, content)
+
+
+@on_timer(_UNUSED)
+def remove_if_unused(world: World, id: str) -> None:
+    picture = world.ledger.pictures.get("", id)
+    if picture is not None and not picture.uses:
+        world.ledger.pictures.put("", id, None)
+        world.ledger.blobs[id] = None
+        use_quota(world, picture.account, "image_bytes", -_charge(picture))
+
+
+def _charge(picture: Picture) -> int:
+    """Even a tiny image takes a row and a timer."""
+    return max(picture.size, 256)

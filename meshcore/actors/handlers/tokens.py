@@ -1,0 +1,109 @@
+"""Tokens: issuing, listing, signing in and revoking."""
+
+from ...model import views
+from ...model.handles import account_of
+from ...model.management import IssueToken, Revoke, SignIn, Tokens
+from ...model.profile import Profile
+from ...model.queries import AwaitRevocation
+from ...model.records import Grant
+from ...model.refusals import invalid
+from ...model.views import OPERATOR, Caller
+from ...rules import access, credentials
+from .. import showing
+from ..calls import Parked, manages, unauthenticated
+from ..timers import on_timer
+from ..viewing import page
+from ..world import World
+from .accounts import use_quota
+
+_EXPIRY = "token"
+
+
+def _account(grant: Grant) -> str:
+    return account_of(grant.handle or "")
+
+
+def _show(id: str, grant: Grant, token: str | None = None) -> views.Token:
+    created_at, expires_at = showing.moment(grant.created_at), showing.maybe_moment(grant.expires_at)
+    return views.Token(id, grant.handle, grant.purpose, created_at, expires_at, grant.label, token)
+
+
+@unauthenticated(SignIn)
+def sign_in(world: World, _: None, command: SignIn) -> Caller:
+    id = credentials.token_hash(command.token) if isinstance(command.token, str) else ""
+    grant = world.live_grant(id)
+    if grant.purpose != command.purpose or (grant.handle and world.profile(grant.participant).removed):
+        raise access.unauthorized()
+    if grant.purpose == "sign_in":
+        _end(world, id)
+        return Caller(grant.participant)
+    return Caller(grant.participant, id)
+
+
+@manages(IssueToken)
+def issue_token(world: World, caller: Profile | None, command: IssueToken) -> views.Token:
+    handle = command.handle or (caller.handle if caller else None)
+    access.check_manages(caller, handle)
+    holder = None if handle is None else access.check_found(world.named(handle))
+    grant = Grant(
+        holder.id if holder else OPERATOR.id, holder.handle if holder else None, command.purpose, world.now
+    )
+    use_quota(world, _account(grant), "tokens", 1, world.limits.tokens_per_account)
+    token = credentials.new_token(world.random)
+    id = credentials.token_hash(token)
+    grant.label = command.label
+    _save(world, id, grant, command.expires_in)
+    world.ledger.account_grants.put(_account(grant), id, grant.participant)
+    return _show(id, grant, token)
+
+
+@manages(Tokens)
+def tokens(world: World, caller: Profile | None, command: Tokens) -> views.Page[views.Token]:
+    handle = command.handle or (caller.handle if caller else "")
+    access.check_manages(caller, handle)
+
+    def show(id: str, _: str) -> views.Token | None:
+        grant = world.ledger.grants.get("", id)
+        if grant is None or ("/" in handle and grant.handle != handle):
+            return None
+        return None if grant.handle and world.profile(grant.participant).removed else _show(id, grant)
+
+    return page(world.ledger.account_grants.walk(account_of(handle), command.cursor), show)
+
+
+@manages(Revoke)
+def revoke(world: World, caller: Profile | None, command: Revoke) -> None:
+    """Anybody may end the token that they are using."""
+    id = command.id.strip()
+    if id.startswith(credentials.TOKEN_PREFIX):
+        id = credentials.token_hash(id)
+    if caller is not None and id != world.call.caller.token_hash:
+        access.check_owner(caller)
+    grant = world.ledger.grants.get("", id)
+    if grant is None or (caller is not None and _account(grant) != caller.account):
+        raise invalid("id", "is not one of your live tokens; list them to find it")
+    if command.expires_in:
+        _save(world, id, grant, command.expires_in)
+    else:
+        _end(world, id)
+
+
+@manages(AwaitRevocation)
+def await_revocation(world: World, caller: Profile | None, command: AwaitRevocation) -> Parked:
+    return world.park(("revocation", world.call.caller))
+
+
+def _save(world: World, id: str, grant: Grant, expires_in: float | None) -> None:
+    if expires_in is not None:
+        grant.expires_at = min(world.now + expires_in, grant.expires_at or float("inf"))
+        world.timers.set(grant.expires_at, _EXPIRY, id)
+    world.ledger.grants.put("", id, grant)
+
+
+@on_timer(_EXPIRY)
+def _end(world: World, id: str) -> None:
+    if grant := world.ledger.grants.get("", id):
+        world.ledger.grants.put("", id, None)
+        world.ledger.account_grants.put(_account(grant), id, None)
+        use_quota(world, _account(grant), "tokens", -1)
+        world.end_access(lambda caller: caller.token_hash == id)

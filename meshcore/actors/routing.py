@@ -1,0 +1,72 @@
+"""From the address that a sender wrote to the participant that it may write to."""
+
+from itertools import takewhile
+
+from ..model.handles import account_of
+from ..model.profile import Profile
+from ..model.refusals import Refusal, not_a_member, participant_not_found
+from ..rules import admission
+from .conversation import ConversationActor
+from .world import World
+
+_NAMES_SEARCHED = 500
+
+
+def resolve(world: World, sender: Profile, address: str) -> tuple[Profile | None, bool]:
+    """Who an address leads to, and whether it got there through an account's `answered_by`."""
+    found = world.named(address)
+    if found is not None and found.kind == "owner":
+        handle = admission.account_answerer(sender, found.settings)
+        if handle is not None and (answerer := world.named(handle)):
+            return answerer, True
+    return found, False
+
+
+def may_write(
+    world: World,
+    sender: Profile,
+    recipient: Profile,
+    conversation: ConversationActor | None,
+    via_account: bool,
+) -> bool:
+    """Admission is judged only at opening. After that, only a block keeps a sender out."""
+    if sender.account == recipient.account:
+        return not recipient.removed
+    account = world.account_settings(recipient)
+    if conversation is None or conversation.channel.absent:
+        return admission.admits(sender, recipient, account, via_account=via_account)
+    return not recipient.removed and not admission.is_blocked(sender, recipient, account)
+
+
+def by_address(world: World, sender: Profile, address: str) -> tuple[Profile, ConversationActor]:
+    recipient, via_account = resolve(world, sender, address)
+    if recipient is not None:
+        admission.check_not_self(sender, recipient)
+        conversation = world.actors.direct(sender.id, recipient.id)
+        if may_write(world, sender, recipient, conversation, via_account):
+            return recipient, conversation
+    raise participant_not_found(_suggestions(world, sender, address))
+
+
+def by_channel(world: World, sender: Profile, conversation: ConversationActor) -> Profile:
+    if sender.id not in conversation.channel.pair:
+        raise not_a_member()
+    if conversation.channel.kind == "notices":
+        raise Refusal("forbidden", "Notices cannot be answered. Write to the peer that one is about.")
+    recipient = world.profile(conversation.peer_of(sender.id))
+    if not may_write(world, sender, recipient, conversation, via_account=False):
+        raise participant_not_found()
+    return recipient
+
+
+def _suggestions(world: World, sender: Profile, address: str) -> list[str]:
+    handles: list[str] = []
+    for account in dict.fromkeys((account_of(address), sender.account)):
+        rows = world.ledger.names.scan("", f"{account}/", _NAMES_SEARCHED)
+        handles += takewhile(lambda name: name.startswith(f"{account}/"), (name for name, _ in rows))  # noqa: B023
+    reachable = []
+    for handle in admission.near_misses(address, handles):
+        other = world.named(handle)
+        if other is not None and other.id != sender.id and may_write(world, sender, other, None, False):
+            reachable.append(handle)
+    return reachable[:3]

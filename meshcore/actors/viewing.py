@@ -1,0 +1,99 @@
+"""Who can see a conversation, and how it looks to them."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+from ..model import views
+from ..model.profile import Profile
+from ..model.records import Mail, Status
+from ..model.refusals import not_a_member
+from ..rules import access, leases
+from . import showing
+from .conversation import ConversationActor
+from .mailbox import lane_scope
+from .world import World
+
+T = TypeVar("T")
+V = TypeVar("V")
+
+ROWS_PER_PAGE = 200
+
+
+class Sight(NamedTuple):
+    conversation: ConversationActor
+    up_to_seq: int
+    """A group is seen only as far as it had got when the viewer left."""
+
+
+def sight(
+    world: World, viewer: Profile, conversation: ConversationActor, *, left_too: bool = False
+) -> Sight | None:
+    """Members see a conversation until they leave. Owners see their agents' for good."""
+    last_seq = conversation.channel.last_seq
+    if conversation.includes(viewer.id):
+        return Sight(conversation, last_seq)
+    if viewer.kind != "owner" and not left_too:
+        return None
+    seen = [
+        id
+        for id in conversation.everybody()
+        if (left_too or id != viewer.id) and access.oversees(viewer, world.profile(id))
+    ]
+    if seen and conversation.channel.kind == "group":
+        ends = [conversation.members[id].left_at_seq for id in seen]
+        last_seq = max(last_seq if end is None else end for end in ends)
+    return Sight(conversation, last_seq) if seen else None
+
+
+def visible(world: World, viewer: Profile, channel: str) -> Sight:
+    found = sight(world, viewer, world.conversation(channel))
+    if found is None:
+        raise not_a_member()
+    return found
+
+
+def mail_of(world: World, recipient: str, channel: str, seq: int) -> Mail | None:
+    """How a message stands with a recipient, without starting its actor."""
+    scope = lane_scope(recipient, channel)
+    return world.ledger.mail.get(scope, seq) or world.ledger.shelved.get(scope, seq)
+
+
+def status_of(world: World, recipient: str, mail: Mail) -> Status:
+    return leases.status(mail, lease_is_live=world.is_leased(recipient, mail))
+
+
+def describe(world: World, viewer: Profile, conversation: ConversationActor) -> views.Conversation:
+    channel, peer = conversation.channel, None
+    present: list[str] = []
+    left: list[str] = []
+    for id in conversation.everybody():
+        profile = world.profile(id)
+        (present if conversation.includes(id) and not profile.removed else left).append(profile.handle)
+    if channel.kind == "direct" and viewer.id in channel.pair:
+        peer = world.profile(conversation.peer_of(viewer.id)).handle
+    tally = world.ledger.tallies.get(viewer.id, channel.id)
+    return views.Conversation(
+        channel.id,
+        channel.kind,
+        sorted(present),
+        sorted(left),
+        channel.last_seq,
+        showing.moment(channel.last_at),
+        tally.unread if tally else 0,
+        peer,
+        channel.name,
+        channel.description,
+        channel.open,
+    )
+
+
+def page(rows: Iterable[tuple[str, V]], show: Callable[[str, V], T | None]) -> views.Page[T]:
+    """Show a bounded number of rows, leaving out those shown as None. The cursor is the last row's key."""
+    items: list[T] = []
+    for count, (key, value) in enumerate(rows, 1):
+        item = show(key, value)
+        if item is not None:
+            items.append(item)
+        if count == ROWS_PER_PAGE:
+            return views.Page(items, key)
+    return views.Page(items)

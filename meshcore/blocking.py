@@ -1,0 +1,123 @@
+"""`open_mesh` and `connect` for code with no event loop.
+
+They give the async objects behind a proxy that waits for each call, so there is only one API. Agents
+can be used from any number of threads, and handlers are plain functions that run in threads of their own.
+"""
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import AbstractAsyncContextManager, contextmanager
+from functools import partial, wraps
+from typing import Any
+
+import anyio.from_thread
+
+import meshcore
+
+from .client.callbacks import awaitable
+from .client.manager import Manager
+from .client.member import Member
+from .client.router import Router
+from .model.messages import Message
+from .model.refusals import Refusal
+
+
+class Blocking:
+    """Stands for a Mesh, an Agent or a Message. Its async methods block; the rest is unchanged."""
+
+    __slots__ = ("_bridge", "_target")
+
+    def __init__(self, target: Any, bridge: "_Bridge") -> None:
+        object.__setattr__(self, "_target", target)
+        object.__setattr__(self, "_bridge", bridge)
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._target, name)
+        return wraps(value)(partial(self._bridge.call, value)) if inspect.ismethod(value) else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._target, name, value)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # So that `isinstance(proxy, Message)` holds.
+        return type(self._target)
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._target == getattr(other, "_target", other))
+
+    def __hash__(self) -> int:
+        return hash(self._target)
+
+    def __dir__(self) -> list[str]:
+        return dir(self._target)
+
+    def __repr__(self) -> str:
+        return repr(self._target)
+
+
+class _Bridge:
+    def __init__(self, portal: anyio.from_thread.BlockingPortal) -> None:
+        self._portal = portal
+
+    def call(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        bound = partial(method, *map(self._inward, args), **{k: self._inward(v) for k, v in kwargs.items()})
+        return self._outward(self._wait(bound) if inspect.iscoroutinefunction(method) else bound())
+
+    @contextmanager
+    def entered(self, manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
+        with self._portal.wrap_async_context_manager(manager) as value:
+            yield self._outward(value)
+
+    def _wait(self, function: Callable[[], Any]) -> Any:
+        closed = Refusal("store_unavailable", "This mesh or connection is closed. Open it again.")
+        try:
+            future: Future[Any] = self._portal.start_task_soon(function)
+        except RuntimeError:
+            raise closed from None
+        try:
+            return future.result()
+        except CancelledError:
+            raise closed from None
+        finally:
+            future.cancel()  # After Ctrl-C, the call must not go on in the background.
+
+    def _outward(self, value: Any) -> Any:
+        if isinstance(value, Member | Manager | Message):
+            return Blocking(value, self)
+        if isinstance(value, list):
+            return [self._outward(item) for item in value]
+        if isinstance(value, AsyncIterator):
+            return iter(lambda: self._wait(partial(_next_or_none, value)), None)
+        if isinstance(value, AbstractAsyncContextManager):
+            return self.entered(value)
+        return value
+
+    def _inward(self, value: Any) -> Any:
+        if type(value) is Blocking:
+            return value._target
+        if isinstance(value, Router):
+            return value.wrapping(self._inward)
+        if callable(value) and not isinstance(value, type) and awaitable(value) is not value:
+            return lambda *arguments: value(*map(self._outward, arguments))
+        return value
+
+
+async def _next_or_none(iterator: AsyncIterator[Any]) -> Any:
+    return await anext(iterator, None)
+
+
+@contextmanager
+def _blocking(opener: str, *args: Any, **kwargs: Any) -> Iterator[Any]:
+    with anyio.from_thread.start_blocking_portal("trio") as portal:
+        try:
+            with _Bridge(portal).entered(getattr(meshcore, opener)(*args, **kwargs)) as opened:
+                yield opened
+        finally:
+            portal.call(portal.stop, True)  # Calls that other threads are still waiting on end with it.
+
+
+open_mesh = partial(_blocking, "open_mesh")
+"""`with open_mesh("mesh.db") as mesh:`; the arguments are those of `meshcore.open_mesh`."""
+connect = partial(_blocking, "connect")
+"""`with connect(url, token) as agent:`; the arguments are those of `meshcore.connect`."""

@@ -1,0 +1,189 @@
+"""The journal and the tables as one consistent, current picture.
+
+Writing each record to its table in each commit would touch scattered pages, which costs more than
+everything else in a send. So a commit appends one journal entry, and the changes stay in memory.
+When enough have gathered they are sealed, and each later commit files a sorted slice of them; the last
+slice drops their entries from the journal. A start replays what the journal still holds.
+
+Filing only ever writes a row's current value, under the store's lock. That makes it safe to repeat,
+to abandon half way, and for any node to do.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+
+from ..model import records
+from .contract import Commit, Item, Store, StoreError
+from .table import Staging, Table
+
+SEAL_AT_ROWS = 100_000
+SEAL_AT_BYTES = 12 * 2**20
+SMALLEST_SLICE = 64
+
+_Row: TypeAlias = tuple[str, str, Item]
+
+
+class _Entry(msgspec.Struct, array_like=True):
+    rows: list[_Row]
+    values: list[msgspec.Raw]
+    seals: bool
+
+
+class Change(NamedTuple):
+    table: str
+    scope: str
+    item: Any
+    value: Any
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_entry = msgspec.json.Decoder(_Entry).decode
+
+
+class Ledger:
+    _rows: int
+    _bytes: int
+    """How much has gathered since the last seal."""
+    _sealed_at: int | None
+    """The last position among the sealed changes, while there are any."""
+    _unfiled: Iterator[Change] | None
+    """What is left of them, if this node is the one that files them."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.staging = Staging()
+        self.tables: dict[str, Table[Any, Any]] = {}
+        table = self._table
+        self.participants: Table[str, records.Identity] = table("participants")
+        self.names: Table[str, str] = table("names")
+        self.grants: Table[str, records.Grant] = table("grants")
+        self.account_grants: Table[str, str] = table("account_grants")
+        self.rates: Table[str, records.Rate] = table("rates")
+        self.usage: Table[str, int] = table("usage")
+        self.webhooks: Table[str, str] = table("webhooks")
+        self.channels: Table[str, records.Channel] = table("channels")
+        self.groups: Table[str, str] = table("groups")
+        self.members: Table[str, records.Member] = table("members")
+        self.memberships: Table[str, bool] = table("memberships")
+        self.messages: Table[int, records.Envelope] = table("messages")
+        self.client_ids: Table[str, str] = table("client_ids")
+        self.tallies: Table[str, records.Tally] = table("tallies")
+        self.mail: Table[int, records.Mail] = table("mail")
+        self.shelved: Table[int, records.Mail] = table("shelved")
+        self.held: Table[str, bool] = table("held")
+        self.dead: Table[str, bool] = table("dead")
+        self.requests: Table[str, records.Request] = table("requests")
+        self.open_requests: Table[int, str] = table("open_requests")
+        self.threads: Table[str, records.Thread] = table("threads")
+        self.folds: Table[str, int] = table("folds")
+        self.attention: Table[str, tuple[float, int]] = table("attention")
+        self.figures: Table[str, records.Figures] = table("figures")
+        self.pictures: Table[str, records.Picture] = table("pictures")
+        self.timers: Table[str, bool] = table("timers")
+        self.nodes: Table[str, float] = table("nodes")
+        self.links: Table[str, bool] = table("links")
+        self.readers: Table[str, str] = table("readers")
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop everything in memory. The next `begin` reads it back from the store."""
+        self.position = -1
+        self.blobs: dict[str, bytes | None] = {}
+        self.staging.rows = {}
+        self._seal()
+        self._drop_sealed()
+
+    def begin(self) -> tuple[float, list[Change] | None]:
+        """The time, and what other nodes changed; None if the picture had to be built afresh."""
+        now, filed, entries = self.store.begin(self.position)
+        afresh = self.position < filed
+        if afresh:
+            self.forget()
+            self.position = filed
+        changes: list[Change] = []
+        for entry in entries:
+            self._replay(entry, None if afresh else changes)
+        if self._sealed_at is not None and self._sealed_at <= filed:
+            self._drop_sealed()
+        return now, None if afresh else changes
+
+    def prepare(self, *, file_everything: bool = False) -> Commit | None:
+        """The commit for what is staged, if anything is. It must be made, or the ledger forgotten."""
+        rows = self.staging.rows
+        if not rows and not (file_everything and (self._rows or self._sealed_at is not None)):
+            return None
+        # A node that did not seal leaves the filing to the one that did, unless that has plainly stopped.
+        patience = 1 if self._sealed_at is None else 2
+        full = self._rows >= SEAL_AT_ROWS * patience or self._bytes >= SEAL_AT_BYTES * patience
+        seals = file_everything or (full and self._unfiled is None)
+        self.position += 1
+        commit = Commit(self.position, _encode((list(rows), list(rows.values()), seals)), blobs=self.blobs)
+        self.staging.rows, self.blobs = {}, {}
+        self._rows += len(rows)
+        self._bytes += len(commit.entry)
+        if seals:
+            self._seal()
+            self._unfiled = self._sealed_in_order()
+        if self._unfiled is not None:
+            # Filing outpaces writing, so memory and the journal stay bounded.
+            self._file(commit, self._unfiled, None if file_everything else max(SMALLEST_SLICE, 2 * len(rows)))
+        return commit
+
+    def committed(self, commit: Commit) -> None:
+        if commit.filed is not None:
+            self._drop_sealed()
+
+    def _table(self, name: str) -> Table[Any, Any]:
+        self.tables[name] = Table(name, self.store, self.staging)
+        return self.tables[name]
+
+    def _replay(self, raw: bytes, changes: list[Change] | None) -> None:
+        self.position += 1
+        try:
+            entry = _decode_entry(raw)
+            for (name, scope, item), encoded in zip(entry.rows, entry.values, strict=True):
+                table = self.tables[name]
+                value = table.recent[scope][item] = table.decode(encoded)
+                if changes is not None:
+                    changes.append(Change(name, scope, item, value))
+        except (ValueError, KeyError) as error:
+            detail = f"The store is corrupt: journal entry {self.position} is unreadable. Restore a backup."
+            raise StoreError(detail) from error
+        self._rows += len(entry.rows)
+        self._bytes += len(raw)
+        if entry.seals:
+            self._seal()
+
+    def _seal(self) -> None:
+        for table in self.tables.values():
+            table.seal()
+        self._sealed_at = self.position
+        self._unfiled = None
+        self._rows = self._bytes = 0
+
+    def _drop_sealed(self) -> None:
+        for table in self.tables.values():
+            table.drop_sealed()
+        self._sealed_at = self._unfiled = None
+
+    def _sealed_in_order(self) -> Iterator[Any]:
+        for name, table in self.tables.items():
+            for scope in sorted(table.sealed):
+                items = table.sealed[scope]
+                for item in sorted(items):
+                    # A row that has changed again will be filed with the later changes.
+                    if item not in table.recent.get(scope, ()):
+                        yield name, scope, item, items[item]
+
+    def _file(self, commit: Commit, unfiled: Iterator[Change], count: int | None) -> None:
+        rows = list(islice(unfiled, count))
+        for name, scope, item, value in rows:
+            if value is None:
+                commit.deletes.setdefault(name, []).append((scope, item))
+            else:
+                commit.puts.setdefault(name, []).append((scope, item, _encode(value)))
+        if count is None or len(rows) < count:
+            commit.filed = self._sealed_at

@@ -1,0 +1,22 @@
+"""Choose a store from what the user named."""
+
+import os
+from typing import TypeAlias
+
+from .contract import Store, StoreError
+from .memory import MemoryStore
+from .sqlite import SqliteStore
+
+Location: TypeAlias = str | os.PathLike[str] | Store
+
+
+def open_store(location: Location) -> Store:
+    """A path, ":memory:", a postgresql:// URL, or a store that is open already. It may block."""
+    if not isinstance(location, str | os.PathLike):
+        return location
+    name = os.fspath(location)
+    if name == ":memory:":
+        return MemoryStore()
+    if "://" in name or not name.strip():
+        raise StoreError('A store is a file\'s path, ":memory:" or a postgresql:// URL.', None)
+    return SqliteStore(name)

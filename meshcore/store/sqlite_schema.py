@@ -1,0 +1,64 @@
+"""The SQLite file's format: how it is recognised, created and migrated."""
+
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .contract import StoreError
+from .tables import LAYOUT
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+APPLICATION_ID = int.from_bytes(b"mesh")
+
+
+def _create(db: "Database") -> None:
+    db.execute("CREATE TABLE journal (position INTEGER PRIMARY KEY, entry BLOB NOT NULL)")
+    db.execute("CREATE TABLE filed (position INTEGER NOT NULL)")
+    db.execute("INSERT INTO filed VALUES (0)")
+    db.execute("CREATE TABLE blobs (id TEXT PRIMARY KEY, content BLOB NOT NULL)")
+    for name, layout in LAYOUT.items():
+        item = "INTEGER" if layout.item is int else "TEXT"
+        # Long rows would crowd the inner pages of a table that is its own index.
+        storage = "" if layout.bulky else "WITHOUT ROWID"
+        db.execute(
+            f"CREATE TABLE {name} (scope TEXT NOT NULL, item {item} NOT NULL, value BLOB NOT NULL,"
+            f" PRIMARY KEY (scope, item)) {storage}"
+        )
+
+
+MIGRATIONS: list[Callable[["Database"], None]] = [_create]
+"""The step at index n takes a file from format n to n + 1. A released step never changes."""
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    """The file's format, 0 if it is empty. It writes nothing, so a refused file stays as it was."""
+    [(application,)] = connection.execute("PRAGMA application_id")
+    [(version,)] = connection.execute("PRAGMA user_version")
+    [(objects,)] = connection.execute("SELECT count(*) FROM sqlite_schema")
+    if application != APPLICATION_ID and (application or version or objects):
+        raise StoreError(f"{path} is another program's SQLite database. Choose another path.", None)
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} has format {version}, from a newer meshcore; this one reads up to format"
+            f" {len(MIGRATIONS)}. Upgrade meshcore.",
+            None,
+        )
+    return int(version)
+
+
+def migrate(connection: sqlite3.Connection, version: int) -> None:
+    """Bring the file from `version` to the current format, all at once or not at all."""
+    if version == len(MIGRATIONS):
+        return
+    from sqlite_utils import Database
+
+    db = Database(connection, execute_plugins=False, recursive_triggers=False)
+    connection.execute("BEGIN IMMEDIATE")
+    for step in MIGRATIONS[version:]:
+        step(db)
+    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    connection.execute("COMMIT")

@@ -1,0 +1,112 @@
+"""One table, seen through the changes that have not been filed yet."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from heapq import merge
+from itertools import islice
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import msgspec
+
+from .contract import Item, Key, Store
+from .tables import LAYOUT
+
+K = TypeVar("K", str, int)
+V = TypeVar("V")
+
+Changes: TypeAlias = defaultdict[str, dict[Any, Any]]
+"""By scope, then item. None marks a deleted row."""
+
+MAX_CACHED = 50_000
+_UNKNOWN: Any = object()
+_NO_CHANGES: dict[Any, Any] = {}
+
+
+class Staging:
+    """What the current cycle has written, in the order it first touched each row."""
+
+    __slots__ = ("rows", "writes")
+
+    def __init__(self) -> None:
+        self.rows: dict[tuple[str, str, Item], Any] = {}
+        self.writes = 0
+
+
+class Table(Generic[K, V]):
+    """Records come back by reference: whoever changes one must `put` it."""
+
+    __slots__ = ("_cache", "_cached", "_first", "_staging", "_store", "decode", "name", "recent", "sealed")
+
+    def __init__(self, name: str, store: Store, staging: Staging) -> None:
+        layout = LAYOUT[name]
+        self.name = name
+        self.decode = msgspec.json.Decoder(layout.value | None).decode
+        self.recent: Changes = defaultdict(dict)
+        self.sealed: Changes = defaultdict(dict)
+        """Older than `recent`, and on their way into the store's table."""
+        self._store = store
+        self._staging = staging
+        self._first: Any = layout.item()
+        self._cached = layout.cached
+        self._cache: dict[Key, V | None] = {}
+
+    def get(self, scope: str, item: K) -> V | None:
+        value: V | None = self.recent.get(scope, _NO_CHANGES).get(item, _UNKNOWN)
+        if value is _UNKNOWN:
+            value = self.sealed.get(scope, _NO_CHANGES).get(item, _UNKNOWN)
+            if value is _UNKNOWN:
+                value = self._cache.get((scope, item), _UNKNOWN)
+                if value is _UNKNOWN:
+                    return self._fetch((scope, item))
+        return value
+
+    def put(self, scope: str, item: K, value: V | None) -> None:
+        """Stage a row, or with None its removal."""
+        staging = self._staging
+        staging.rows[self.name, scope, item] = self.recent[scope][item] = value
+        staging.writes += 1
+
+    def preload(self, keys: Sequence[Key]) -> None:
+        """Fetch in one go the rows that a cycle is about to ask for."""
+        rows = self._store.get(self.name, keys)
+        self._cache = {key: row and self.decode(row) for key, row in zip(keys, rows, strict=True)}  # type: ignore[misc]
+
+    def scan(self, scope: str, after: K | None, limit: int) -> list[tuple[K, V]]:
+        return list(islice(self.walk(scope, after, limit), limit))
+
+    def walk(self, scope: str, after: K | None = None, stride: int = 200) -> Iterator[tuple[K, V]]:
+        """A scope's rows in order, as they stood when the walk began."""
+        start: K = self._first if after is None else after
+        changed = self.sealed.get(scope, _NO_CHANGES) | self.recent.get(scope, _NO_CHANGES)
+        live = sorted(item for item, value in changed.items() if value is not None and item > start)
+        filed = (
+            (item, self.decode(row)) for item, row in self._filed(scope, start, stride) if item not in changed
+        )
+        return merge(((item, changed[item]) for item in live), filed)
+
+    def drop_sealed(self) -> None:
+        """The sealed changes are in the store now."""
+        self.sealed = defaultdict(dict)
+        self._cache = {}
+
+    def seal(self) -> None:
+        for scope, items in self.recent.items():
+            self.sealed[scope].update(items)
+        self.recent = defaultdict(dict)
+
+    def _fetch(self, key: Key) -> V | None:
+        [row] = self._store.get(self.name, [key])
+        value: V | None = None if row is None else self.decode(row)
+        if self._cached:
+            if len(self._cache) >= MAX_CACHED:
+                self._cache = {}
+            self._cache[key] = value
+        return value
+
+    def _filed(self, scope: str, after: Any, stride: int) -> Iterator[tuple[Any, bytes]]:
+        while True:
+            rows = self._store.scan(self.name, scope, after, stride)
+            yield from rows
+            if len(rows) < stride:
+                return
+            after, stride = rows[-1][0], max(stride, 200)
