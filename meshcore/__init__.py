@@ -25,11 +25,14 @@ _HOMES = {
     "Reply": "model.messages",
     "Router": "client.router",
     "StoreError": "store.contract",
+    "connect": "transports.remote",
     "open_mesh": "transports.inprocess",
     "render": "client.quoting",
 }
 
 if TYPE_CHECKING:
+    from transports.remote import connect
+
     from transports.inprocess import Mesh, open_mesh
 
     from .client.agent import Agent
@@ -58,6 +61,6 @@ else:
 
 
 __all__ = [
-    "Accept", "Agent", "Keyring", "Letter", "Limits", "Link", "Mesh", "Message", "Operator", "Owner", "Receipt",
-    "Refusal", "Reject", "Reply", "Router", "StoreError", "open_mesh", "render",
+    "Accept", "Agent", "Keyring", "Letter", "Limits", "Link", "Mesh", "Message", "Operator", "Owner",
+    "Receipt", "Refusal", "Reject", "Reply", "Router", "StoreError", "connect", "open_mesh", "render",
 ]  # fmt: skip

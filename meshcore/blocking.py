@@ -7,9 +7,9 @@ can be used from any number of threads, and handlers are plain functions that ru
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import CancelledError, Future
-from contextlib import AbstractAsyncContextManager, contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from functools import partial, wraps
-from typing import Any
+from typing import Any, NoReturn
 
 import anyio.from_thread
 
@@ -20,7 +20,7 @@ from .client.manager import Manager
 from .client.member import Member
 from .client.router import Router
 from .model.messages import Message
-from .model.refusals import Refusal
+from .model.refusals import Closed
 
 
 class Blocking:
@@ -62,6 +62,11 @@ class _Bridge:
 
     def call(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         bound = partial(method, *map(self._inward, args), **{k: self._inward(v) for k, v in kwargs.items()})
+        if method.__annotations__.get("return") is NoReturn:
+            # A thread cannot be cancelled, so closing is the ordinary way to end `serve`.
+            with suppress(Closed):
+                self._wait(bound)
+            return None
         return self._outward(self._wait(bound) if inspect.iscoroutinefunction(method) else bound())
 
     @contextmanager
@@ -70,15 +75,14 @@ class _Bridge:
             yield self._outward(value)
 
     def _wait(self, function: Callable[[], Any]) -> Any:
-        closed = Refusal("store_unavailable", "This mesh or connection is closed. Open it again.")
         try:
             future: Future[Any] = self._portal.start_task_soon(function)
         except RuntimeError:
-            raise closed from None
+            raise Closed from None
         try:
             return future.result()
         except CancelledError:
-            raise closed from None
+            raise Closed from None
         finally:
             future.cancel()  # After Ctrl-C, the call must not go on in the background.
 

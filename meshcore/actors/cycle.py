@@ -123,12 +123,12 @@ class Cycle:
         while waiting.stirred:
             keys, waiting.stirred = waiting.stirred, {}
             for key in keys:
-                idle_crowds = []
                 for call in list(waiting.parked.get(key, ())):
-                    if call.key is not None and (call.crowd is None or call.crowd not in idle_crowds):
+                    if call.key is not None and call.crowd != waiting.sated.get(key, call):
                         self._run(call)
                         if call.key is not None and call.crowd is not None and not call.cancelled:
-                            idle_crowds.append(call.crowd)
+                            waiting.sated[key] = call.crowd
+        waiting.sated.clear()
 
     def _run(self, call: Call) -> None:
         if call.cancelled:

@@ -13,7 +13,7 @@ import trio
 
 from ..model.commands import Command, Detach, Turn, undo
 from ..model.limits import Limits
-from ..model.refusals import Refusal
+from ..model.refusals import Closed, Refusal
 from ..model.views import NOBODY, Caller
 from ..rules import edge
 from ..store.contract import Commit, Store, StoreError, Waits
@@ -29,10 +29,6 @@ LONGEST_SLEEP_SECONDS = 30
 """Bounds how late a timer is after the wall clock jumps, or the machine sleeps."""
 
 log = logging.getLogger("meshcore")
-
-
-def closed() -> Refusal:
-    return Refusal("store_unavailable", "This mesh is closed. Open it again.")
 
 
 class Node:
@@ -56,7 +52,7 @@ class Node:
         """Queue a call, or raise a Refusal. Its `deliver` is called exactly once, unless it is cancelled."""
         queue = self._queues[call.command.turn]
         if self._closing:
-            raise closed()
+            raise Closed()
         if len(queue) >= MAX_QUEUED:
             raise Refusal("store_unavailable", "The mesh is overloaded. Retry in a moment.", retry_after=1)
         edge.check(call.command)
@@ -97,7 +93,7 @@ class Node:
                 nursery.cancel_scope.cancel()
         finally:
             self._closing = True
-            self._refuse([*self.world.waiting, *(call for queue in self._queues for call in queue)], closed)
+            self._refuse([*self.world.waiting, *(call for queue in self._queues for call in queue)], Closed)
 
     async def _loop(self) -> None:
         pause = 0.0
@@ -157,7 +153,8 @@ class Node:
         self.trouble = None
         self._clock_offset = self.world.now - trio.current_time()
         cycle.committed(commit)
-        for call in cycle.done:
+        done, cycle.done = cycle.done, []
+        for call in done:
             if not call.cancelled:
                 call.deliver()
         if cycle.chores:
@@ -203,7 +200,7 @@ class Node:
             for reader, attachment in readers.items():
                 if attachment.link == self.host_link and attachment.call is None:
                     self._chore(Detach(reader), Caller(participant))
-        self._refuse(list(self.world.waiting), closed)
+        self._refuse(list(self.world.waiting), Closed)
 
     async def _watch_others(self) -> None:
         while True:

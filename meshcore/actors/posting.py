@@ -26,15 +26,16 @@ def compose(
     envelope = Envelope(
         sender.id, sender.profile.handle, world.now, draft.client_id, draft.text, draft.data_json
     )
-    envelope.thread_id = draft.thread_id
-    envelope.deadline = draft.deadline
-    envelope.type = draft.type
-    envelope.schema_version = draft.schema_version
     envelope.mentions = draft.mentions
-    envelope.final = draft.final
-    envelope.cost = draft.cost
-    envelope.images = draft.images
-    envelope.traceparent = draft.traceparent
+    if draft.has_envelope:
+        envelope.thread_id = draft.thread_id
+        envelope.deadline = draft.deadline
+        envelope.type = draft.type
+        envelope.schema_version = draft.schema_version
+        envelope.final = draft.final
+        envelope.cost = draft.cost
+        envelope.images = draft.images
+        envelope.traceparent = draft.traceparent
     for id in draft.images:
         picture = world.ledger.pictures.get("", id)
         if picture is None or picture.uploader != sender.id:

@@ -16,6 +16,8 @@ class Waiting:
         self.parked: dict[Hashable, dict[Call, None]] = {}
         self.stirred: dict[Hashable, None] = {}
         """Keys whose calls must run again in this cycle. A dict, since order must not vary between runs."""
+        self.sated: dict[Hashable, Hashable] = {}
+        """For a key, the crowd that has had all there is since it was last stirred."""
         self._alarms: dict[Hashable, float] = {}
         self._due: list[tuple[float, int, Hashable]] = []
         self._tickets = count()
@@ -51,9 +53,10 @@ class Waiting:
     def stir(self, key: Hashable) -> None:
         if key in self.parked:
             self.stirred[key] = None
+            self.sated.pop(key, None)
 
     def stir_all(self) -> None:
-        self.stirred = dict.fromkeys(self.parked)
+        self.stirred, self.sated = dict.fromkeys(self.parked), {}
 
     def ring(self, now: float) -> None:
         while self._due and self._due[0][0] <= now:

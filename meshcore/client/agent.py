@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import anyio.to_thread
 
 from ..model import views
-from ..model.commands import ASK_READER, Ack, Ask, Read, Send
+from ..model.commands import ASK_READER, Ack, Ask, Finish, Read, Send
 from ..model.fields import Amount, When
 from ..model.handles import parse_handle
 from ..model.messages import Message, Receipt, Reply
@@ -109,7 +109,7 @@ class Agent(Member):
             raise
         answer = ending.message
         if answer is not None and answer.attempt:
-            self.link.post(Ack([answer.id], ASK_READER))
+            self.link.post(Finish(answer.id, ASK_READER))
         if answer is None or ending.code is not None:
             raise Refusal(ending.code or "request_expired", ending.detail or "")
         # A repeated ask gets the stored answer, and replies to that must land in the same slots.

@@ -11,9 +11,10 @@ from typing import Any, NoReturn, TypeAlias
 
 import anyio
 import anyio.abc
+import anyio.lowlevel
 
 from ..model import fields
-from ..model.commands import Ack, Attend, Detach, Finish, GiveBack, Nack, Take
+from ..model.commands import Attend, Detach, Finish, GiveBack, Nack, Refused, Take
 from ..model.handles import MESH
 from ..model.messages import Message, Receipt, Reply
 from ..model.refusals import Refusal, Reject
@@ -56,6 +57,8 @@ class ServeLoop:
         self._take = Take(reader.name, 1, ordered)
         self._longest_run = min(LONGEST_RUN, fields.MAX_IDS // concurrency) if ordered else 1
         self._hired = self._busy = 0
+        # Bound once: anyio would look for the running loop at every reading.
+        self._clock = anyio.lowlevel.current_token().backend_class.current_time
 
     async def run(self) -> NoReturn:
         link, reader = self._link, self._reader
@@ -101,11 +104,11 @@ class ServeLoop:
         for message in run:
             message.origin = self._reader
             holding[message.id] = message
-        deadline = anyio.current_time() + RUN_SECONDS
+        deadline = self._clock() + RUN_SECONDS
         try:
             for message in run:
                 started += 1
-                if not await self._handle(message) or anyio.current_time() > deadline:
+                if not await self._handle(message) or self._clock() > deadline:
                     return False
             return True
         finally:
@@ -140,7 +143,7 @@ class ServeLoop:
         # A Receipt comes from `return await message.reply(...)`, which has replied already.
         if result is None or message.sender == MESH or isinstance(result, Receipt):
             # Nothing waits on an ack, and the next request for work shares its commit.
-            self._link.post(Ack([message.id], reader.name))
+            self._link.post(Finish(message.id, reader.name))
             return True
         if not isinstance(result, str | Reply):
             detail = f"A handler returns a Reply, a str or None, not {type(result).__name__}."
@@ -163,7 +166,9 @@ class ServeLoop:
         return Finish(message.id, self._reader.name, send, isinstance(reply, Bounce))
 
     def _refused(self, message: Message, refusal: Refusal) -> Finish:
-        return Finish(message.id, self._reader.name, None, False, refusal.code, recordable(refusal.detail))
+        return Finish(
+            message.id, self._reader.name, refused=Refused(refusal.code, recordable(refusal.detail) or "?")
+        )
 
     async def _finish(self, finish: Finish) -> bool:
         try:

@@ -9,6 +9,7 @@ from . import fields
 from .draft import Draft
 from .fields import Amount, When
 from .messages import Batch, Ending, Receipt
+from .refusals import CATALOGUE
 
 R = TypeVar("R")
 
@@ -149,18 +150,23 @@ class GiveBack(Command[None]):
     """For each message id, the attempt to undo."""
 
 
+@attrs.frozen
+class Refused:
+    code: str = fields.choice(*CATALOGUE)
+    detail: str = fields.text(longest=2_000)
+
+
 @attrs.define
 class Finish(Command[None]):
     """A handler is done: acknowledge its message, and send its reply in the same commit."""
 
-    id: str = fields.text()
-    reader: str = fields.text(longest=128)
+    id: str
+    reader: str
     reply: Send | None = None
-    bounce: bool = fields.flag()
+    bounce: bool = False
     """The reply says that no handler fits, and uses no allowance."""
-    refused_code: str | None = fields.text(None, longest=64)
+    refused: Refused | None = None
     """In place of a reply: the refusal that the handler's reply or send met."""
-    refused_detail: str | None = fields.text(None, longest=2_000)
 
 
 def undo(command: Command[Any], result: object) -> GiveBack | None:

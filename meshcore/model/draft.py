@@ -18,6 +18,8 @@ class Draft(msgspec.Struct, gc=False):
     reply_to: str | None = None
     caused_by: str | None = None
     correlation_id: str | None = None
+    has_envelope: bool = False
+    """Whether any of the fields below is set."""
     images: tuple[str, ...] = ()
     type: str | None = None
     schema_version: int | None = None

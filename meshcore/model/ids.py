@@ -40,7 +40,7 @@ def issued_thread_id(channel: str, seq: int) -> str:
 
 def locate_message(id: str) -> tuple[str, int]:
     """A message's conversation and position."""
-    match = _MESSAGE.fullmatch(id.strip().lower())
+    match = _MESSAGE.fullmatch(id) or _MESSAGE.fullmatch(id.strip().lower())
     if match is None:
         raise message_not_found()
     return "c" + match[1], int(match[2])

@@ -63,6 +63,13 @@ class Refusal(Exception):
         return {"code": self.code, "detail": self.detail, "retry_after": self.retry_after}
 
 
+class Closed(Refusal):
+    """The program has closed the mesh, or its connection to it."""
+
+    def __init__(self) -> None:
+        super().__init__("store_unavailable", "This mesh or connection is closed. Open it again.")
+
+
 class Reject(Exception):
     """Raised by a handler to make its message a dead letter at once."""
 

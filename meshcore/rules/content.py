@@ -159,6 +159,7 @@ def _data_too_large(field: str) -> Refusal:
 
 
 def _add_rarer_fields(draft: Draft, send: Send) -> None:
+    draft.has_envelope = True
     draft.final = fields.check_flag(send.final, "final")
     draft.new_chain = fields.check_flag(send.new_chain, "new_chain")
     if send.images is not None:

@@ -26,8 +26,6 @@ _FOREIGN = {
     "hf_": r"(?=[a-z]{0,33}[A-Z])[A-Za-z]{34}",
 }
 _API_KEY = re.compile("|".join(f"{prefix}(?:{rest})" for prefix, rest in _FOREIGN.items()), re.ASCII)
-# Each secret above has one of these. Ruling them out is many times faster than running the patterns.
-_TELLTALES = ("_", "-", "AKIA", "ASIA", "AIza")
 
 
 def new_token(random: Random) -> str:
@@ -45,11 +43,6 @@ def token_hash(token: str) -> str:
 
 def screen(content: str) -> bool:
     """Refuse a secret of the mesh; otherwise say whether there is somebody else's key."""
-    for telltale in _TELLTALES:
-        if telltale in content:
-            break
-    else:
-        return False
     if "mesh" in content and _OWN.search(content):
         raise Refusal(
             "credential_in_text",

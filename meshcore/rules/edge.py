@@ -13,11 +13,14 @@ def check(command: Command[Any]) -> None:
     """Refuse a malformed command, and normalise a sound one in place."""
     if type(command) is Send:
         content.prepare(command)
+    elif type(command) is Finish:
+        if command.reply is not None:
+            content.prepare(command.reply)
     elif type(command) in _CHECKED:
         _check_other(command)
 
 
-_CHECKED = {Ask, Finish, Configure, Upload, Escalate, CloseThread, Decide, CreateGroup}
+_CHECKED = {Ask, Configure, Upload, Escalate, CloseThread, Decide, CreateGroup}
 
 
 def _check_other(command: Command[Any]) -> None:
@@ -26,8 +29,6 @@ def _check_other(command: Command[Any]) -> None:
             if send.correlation_id is None:
                 raise invalid("correlation_id", "is required on a request")
             content.prepare(send)
-        case Finish(reply=reply) if reply is not None:
-            content.prepare(reply)
         case Configure():
             command.settings = configuration.parse_changes(command.handle, command.settings)
         case Upload():

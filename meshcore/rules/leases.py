@@ -86,11 +86,11 @@ def renew(mail: Mail, reader: str, mode: LeaseMode, link: str | None, now: float
     mail.lease.until = now + (limits.lease_seconds or _FOR_EVER)
 
 
-def check_holder(mail: Mail, id: str, reader: str, *, lease_is_live: bool) -> None:
-    """A reader may settle what it was given until another reader has it."""
+def check_holder(mail: Mail, id: str, *, lease_is_live: bool) -> None:
+    """For a reader without the lease. It may settle what was delivered, unless another reader has it."""
     if mail.attempt == 0:
         raise message_not_found()
-    if lease_is_live and mail.lease is not None and mail.lease.reader != reader:
+    if lease_is_live:
         raise Refusal("lease_lost", f"Another reader holds {id} now. Leave it to that one.")
 
 

@@ -29,9 +29,9 @@ _add = Context(prec=80).add
 
 def needs_state(draft: Draft, one: Profile, other: Profile, limits: Limits) -> bool:
     """Most threads never get a second message, and their first says all there is to know about them."""
-    return not (
-        draft.cost is None and draft.max_turns is None and draft.max_cost is None and draft.closes_at is None
-    ) or 1 in (one.settings.max_turns, other.settings.max_turns, limits.max_turns)
+    if draft.has_envelope and (draft.cost, draft.max_turns, draft.max_cost, draft.closes_at) != (None,) * 4:
+        return True
+    return 1 in (one.settings.max_turns, other.settings.max_turns, limits.max_turns)
 
 
 def begin(id: str, first_seq: int, members: Sequence[Profile], limits: Limits) -> Thread:

@@ -10,7 +10,7 @@ to abandon half way, and for any node to do.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from math import inf
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -24,6 +24,7 @@ SEAL_AT_BYTES = 12 * 2**20
 SMALLEST_SLICE = 64
 
 _Row: TypeAlias = tuple[str, str, Item]
+_Run: TypeAlias = tuple[Table[Any, Any], str, list[Item]]
 
 
 class _Entry(msgspec.Struct, array_like=True):
@@ -49,7 +50,7 @@ class Ledger:
     """How much has gathered since the last seal."""
     _sealed_at: int | None
     """The last position among the sealed changes, while there are any."""
-    _unfiled: Iterator[Change] | None
+    _unfiled: Iterator[_Run] | None
     """What is left of them, if this node is the one that files them."""
 
     def __init__(self, store: Store) -> None:
@@ -129,7 +130,7 @@ class Ledger:
             self._unfiled = self._sealed_in_order()
         if self._unfiled is not None:
             # Filing outpaces writing, so memory and the journal stay bounded.
-            self._file(commit, self._unfiled, None if file_everything else max(SMALLEST_SLICE, 2 * len(rows)))
+            self._file(commit, self._unfiled, inf if file_everything else 2 * len(rows))
         return commit
 
     def committed(self, commit: Commit) -> None:
@@ -169,21 +170,27 @@ class Ledger:
             table.drop_sealed()
         self._sealed_at = self._unfiled = None
 
-    def _sealed_in_order(self) -> Iterator[Any]:
-        for name, table in self.tables.items():
+    def _sealed_in_order(self) -> Iterator[_Run]:
+        for table in self.tables.values():
             for scope in sorted(table.sealed):
-                items = table.sealed[scope]
-                for item in sorted(items):
-                    # A row that has changed again will be filed with the later changes.
-                    if item not in table.recent.get(scope, ()):
-                        yield name, scope, item, items[item]
+                items = sorted(table.sealed[scope])
+                for start in range(0, len(items), SMALLEST_SLICE):
+                    yield table, scope, items[start : start + SMALLEST_SLICE]
 
-    def _file(self, commit: Commit, unfiled: Iterator[Change], count: int | None) -> None:
-        rows = list(islice(unfiled, count))
-        for name, scope, item, value in rows:
-            if value is None:
-                commit.deletes.setdefault(name, []).append((scope, item))
-            else:
-                commit.puts.setdefault(name, []).append((scope, item, _encode(value)))
-        if count is None or len(rows) < count:
-            commit.filed = self._sealed_at
+    def _file(self, commit: Commit, unfiled: Iterator[_Run], count: float) -> None:
+        for table, scope, items in unfiled:
+            count -= len(items)
+            values = table.sealed[scope]
+            # A row that has changed again will be filed with the later changes.
+            if newer := table.recent.get(scope):
+                items = [item for item in items if item not in newer]
+            if puts := [
+                (scope, item, _encode(value)) for item in items if (value := values[item]) is not None
+            ]:
+                commit.puts.setdefault(table.name, []).extend(puts)
+            if len(puts) < len(items):
+                deletes = [(scope, item) for item in items if values[item] is None]
+                commit.deletes.setdefault(table.name, []).extend(deletes)
+            if count <= 0:
+                return
+        commit.filed = self._sealed_at

@@ -17,6 +17,14 @@ def open_store(location: Location) -> Store:
     name = os.fspath(location)
     if name == ":memory:":
         return MemoryStore()
+    if name.startswith(("postgresql://", "postgres://")):
+        try:
+            from .postgres import PostgresStore
+        except ModuleNotFoundError as error:
+            raise StoreError(
+                "PostgreSQL needs psycopg. Install meshcore with its `postgres` extra.", None
+            ) from error
+        return PostgresStore(name)
     if "://" in name or not name.strip():
         raise StoreError('A store is a file\'s path, ":memory:" or a postgresql:// URL.', None)
     return SqliteStore(name)

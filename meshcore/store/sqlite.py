@@ -17,7 +17,9 @@ from . import sqlite_schema
 from .contract import Begun, Commit, Item, Key, StoreError, Waits
 
 _PRAGMAS = (
+    "page_size = 8192",
     "journal_mode = WAL",
+    "wal_autocheckpoint = 400",  # A checkpoint holds up a commit, so each is kept short.
     "synchronous = FULL",
     "fullfsync = ON",  # On macOS a plain fsync stops at the drive's cache.
     "secure_delete = FAST",  # Some builds would otherwise write zeros over every dropped journal page.
@@ -168,7 +170,7 @@ def _chunks(rows: Sequence[Any]) -> list[Sequence[Any]]:
     """Runs whose lengths are powers of two, so that a few prepared statements serve any number of rows."""
     chunks, start = [], 0
     while start < len(rows):
-        size = min(256, 1 << (len(rows) - start).bit_length() - 1)
+        size = min(1024, 1 << (len(rows) - start).bit_length() - 1)
         chunks.append(rows[start : start + size])
         start += size
     return chunks

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, Self, TypeVar
 
 import trio
-from outcome import Value
 
 from meshcore.actors.calls import Call
 from meshcore.actors.node import Node
@@ -26,7 +25,7 @@ class _TaskCall(Call):
     task: trio.lowlevel.Task
 
     def deliver(self) -> None:
-        trio.lowlevel.reschedule(self.task, Value(None))
+        trio.lowlevel.reschedule(self.task)
 
     def abort(self, _: object) -> trio.lowlevel.Abort:
         self.node.cancel(self)

@@ -1,7 +1,8 @@
 """`open_mesh`, and the Mesh that it gives."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -46,6 +47,12 @@ class Mesh(Operator):
     async def sign_in(self, token: str) -> Agent:
         """The token's holder, for as long as the token lives."""
         return await participant_on(await self.link.also(token))
+
+    def serve_http(self, bind: str = "127.0.0.1:7411", **options: Any) -> AbstractAsyncContextManager[str]:
+        """Serve this mesh over HTTP and MCP for the length of the block, which is given the URL."""
+        from ..http.server import serve
+
+        return self.running(partial(serve, bind=bind, **options))
 
     @asynccontextmanager
     async def running(self, service: Service) -> AsyncIterator[Any]:

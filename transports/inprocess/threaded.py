@@ -12,9 +12,9 @@ import anyio
 import trio
 
 from meshcore.actors.calls import Call
-from meshcore.actors.node import Node, closed
+from meshcore.actors.node import Node
 from meshcore.model.commands import Command
-from meshcore.model.refusals import Refusal
+from meshcore.model.refusals import Closed, Refusal
 from meshcore.model.views import OPERATOR, Caller
 from meshcore.rules import edge
 
@@ -47,7 +47,7 @@ class Crossing:
             self._token.run_sync_soon(self._submit, calls)
         except trio.RunFinishedError:
             for call in calls:
-                call.result = closed()
+                call.result = Closed()
                 call.deliver()
 
     async def run(self, function: Callable[..., Awaitable[R]], *args: Any) -> R:

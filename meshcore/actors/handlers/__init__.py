@@ -14,6 +14,7 @@ from . import (
     settling,
     threads,
     tokens,
+    waking,
 )
 
 __all__ = [
@@ -30,4 +31,5 @@ __all__ = [
     "settling",
     "threads",
     "tokens",
+    "waking",
 ]

@@ -87,7 +87,10 @@ def take(world: World, me: AgentActor, command: Take) -> Batch | Parked:
     if not messages:
         world.call.crowd = command.reader
         return world.park(me.id, offer.changes_at)
-    return Batch(messages, len(mailbox.lanes) - 1 if command.ordered else mailbox.total - len(messages))
+    more = len(mailbox.lanes) - 1 if command.ordered else mailbox.total - len(messages)
+    if not more:
+        world.waiting.sated[me.id] = command.reader
+    return Batch(messages, more)
 
 
 def _next_run(offer: Offer, command: Take) -> list[Message]:

@@ -1,5 +1,6 @@
 """What a reader does with a message that it holds: acknowledge, fail, renew, or give it back."""
 
+from ...model import fields
 from ...model.commands import Ack, Finish, GiveBack, Nack, Renew
 from ...model.ids import locate_message
 from ...model.records import Mail
@@ -21,7 +22,9 @@ def _held(world: World, me: AgentActor, ids: list[str], reader: str) -> list[tup
         if mail is None:
             raise message_not_found()
         if mail.state in ("waiting", "held"):
-            leases.check_holder(mail, id, reader, lease_is_live=world.is_leased(me.id, mail))
+            if mail.lease is None or mail.lease.reader != reader:
+                fields.check_text(reader, "reader", 128)
+                leases.check_holder(mail, id, lease_is_live=world.is_leased(me.id, mail))
             found[channel, seq] = channel, seq, mail
     return list(found.values())
 
@@ -93,8 +96,8 @@ def finish(world: World, me: AgentActor, command: Finish) -> None:
     """A reply that may get in later is refused like any send. One that never will is recorded."""
     reply, refused = command.reply, None
     pending = _held(world, me, [command.id], command.reader)
-    if command.refused_code is not None:
-        refused = Refusal(command.refused_code, command.refused_detail or "")
+    if command.refused is not None:
+        refused = Refusal(command.refused.code, command.refused.detail)
     if command.bounce and not (
         reply and reply.type in requests.ROUTER_BOUNCES and reply.reply_to == command.id
     ):

@@ -1,0 +1,1 @@
+"""Telling an idle session that mail is waiting."""
