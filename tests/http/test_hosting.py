@@ -12,7 +12,6 @@ import trio.testing
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from hosting_rig import UPGRADE, build_app, head, hosted, post, problem, settle, skip
 from starlette.responses import PlainTextResponse
 from wsproto.events import BytesMessage, TextMessage
 
@@ -20,6 +19,8 @@ from meshcore.transports.http.asgi import mount
 from meshcore.transports.http.hosting import quart_app
 from meshcore.transports.http.limits import MIB, HttpLimits
 from meshcore.transports.http.listener import CannotListen, Tls, serve_app
+
+from .hosting_rig import UPGRADE, build_app, head, hosted, post, problem, settle, skip
 
 LIMITS = HttpLimits()
 

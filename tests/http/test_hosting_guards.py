@@ -3,10 +3,11 @@
 import httpx2
 import pytest
 import trio.testing
-from hosting_rig import CHUNKED, UPGRADE, chunk, head, hosted, post, problem, settle, skip
 
 from meshcore.transports.http.guards import allowed_names
 from meshcore.transports.http.limits import KIB, MIB, HttpLimits
+
+from .hosting_rig import CHUNKED, UPGRADE, chunk, head, hosted, post, problem, settle, skip
 
 LIMITS = HttpLimits()
 
