@@ -71,7 +71,7 @@ class Cycle:
                 self.done = []
                 self.forget()
         self.done += self._broken
-        commit = world.ledger.prepare(file_everything=last)
+        commit = world.ledger.prepare(file_everything=last and not world.ledger.store.shared)
         if commit is None:
             world.ledger.store.rollback()
         return commit

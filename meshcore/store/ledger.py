@@ -104,6 +104,12 @@ class Ledger:
         if afresh:
             self.forget()
             self.position = filed
+            if self.store.shared:
+                # A whole journal takes a while to replay, so that is done with the lock let go.
+                self.store.rollback()
+                for entry in entries:
+                    self._replay(entry, None)
+                return self.begin()[0], None
         changes: list[Change] = []
         for entry in entries:
             self._replay(entry, None if afresh else changes)
