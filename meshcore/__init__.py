@@ -28,6 +28,7 @@ _HOMES = {
     "connect": "transports.remote",
     "open_mesh": "transports.inprocess",
     "render": "client.quoting",
+    "tools": "client.tools",
 }
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from .client.owner import Owner
     from .client.quoting import render
     from .client.router import Router
+    from .client.tools import tools
     from .model.limits import Limits
     from .model.messages import Message, Receipt, Reply
     from .model.refusals import Refusal, Reject
@@ -62,5 +64,5 @@ else:
 
 __all__ = [
     "Accept", "Agent", "Keyring", "Letter", "Limits", "Link", "Mesh", "Message", "Operator", "Owner",
-    "Receipt", "Refusal", "Reject", "Reply", "Router", "StoreError", "connect", "open_mesh", "render",
+    "Receipt", "Refusal", "Reject", "Reply", "Router", "StoreError", "connect", "open_mesh", "render", "tools",
 ]  # fmt: skip

@@ -95,6 +95,16 @@ class Node:
             self._closing = True
             self._refuse([*self.world.waiting, *(call for queue in self._queues for call in queue)], Closed)
 
+    async def in_thread(self, work: Callable[[], Any]) -> Any:
+        """Run a store's slow call, at half the cost of `trio.to_thread.run_sync`. It cannot be cancelled."""
+        task, token = trio.lowlevel.current_task(), trio.lowlevel.current_trio_token()
+
+        def report(result: outcome.Outcome[Any]) -> None:
+            token.run_sync_soon(trio.lowlevel.reschedule, task, result)
+
+        trio.lowlevel.start_thread_soon(work, report, "meshcore commit")
+        return await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
+
     async def _loop(self) -> None:
         pause = 0.0
         while not self._closing:
@@ -140,11 +150,11 @@ class Node:
         cycle, store = self._cycle, self.store
         try:
             if store.waits is Waits.ALWAYS:
-                commit = await _in_thread(partial(self._decide_and_commit, batch, last))
+                commit = await self.in_thread(partial(self._decide_and_commit, batch, last))
             elif store.waits is Waits.NEVER:
                 commit = self._decide_and_commit(batch, last)
             elif (commit := cycle.decide(batch, last=last)) is not None:
-                await _in_thread(partial(store.commit, commit))
+                await self.in_thread(partial(store.commit, commit))
         except StoreError as error:
             self._recover(batch, error)
             return
@@ -222,14 +232,3 @@ class Node:
     def _stop_sleeping(self, _: object) -> trio.lowlevel.Abort:
         self._sleeper = None
         return trio.lowlevel.Abort.SUCCEEDED
-
-
-async def _in_thread(work: Callable[[], Any]) -> Any:
-    """Like `trio.to_thread.run_sync`, at half the cost: no limiter, no context, and it cannot be cancelled."""
-    task, token = trio.lowlevel.current_task(), trio.lowlevel.current_trio_token()
-
-    def report(result: outcome.Outcome[Any]) -> None:
-        token.run_sync_soon(trio.lowlevel.reschedule, task, result)
-
-    trio.lowlevel.start_thread_soon(work, report, "meshcore commit")
-    return await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)

@@ -55,6 +55,7 @@ class Ledger:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.seal_at_rows = SEAL_AT_ROWS
         self.staging = Staging()
         self.tables: dict[str, Table[Any, Any]] = {}
         table = self._table
@@ -124,7 +125,7 @@ class Ledger:
             return None
         # A node that did not seal leaves the filing to the one that did, unless that has plainly stopped.
         patience = 1 if self._sealed_at is None else 2
-        full = self._rows >= SEAL_AT_ROWS * patience or self._bytes >= SEAL_AT_BYTES * patience
+        full = self._rows >= self.seal_at_rows * patience or self._bytes >= SEAL_AT_BYTES * patience
         seals = file_everything or (full and self._unfiled is None)
         self.position += 1
         commit = Commit(self.position, _encode((list(rows), list(rows.values()), seals)), blobs=self.blobs)
