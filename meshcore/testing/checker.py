@@ -236,6 +236,12 @@ def work_drains(facts: _Facts) -> Findings:
     stuck = [m for m in facts.direct if m.status in _UNFINISHED and m.recipient in facts.audit.drained]
     for recipient, mail in _grouped(stuck, lambda message: message.recipient).items():
         yield f"{recipient} still has {len(mail)} to handle, such as {mail[0].id}", [mail[0].id]
+    unfinished = (*_UNFINISHED, "held")
+    left = Counter(message.recipient for message in facts.stored.values() if message.status in unfinished)
+    groups = any(message.recipient is None for message in facts.stored.values())
+    for who in facts.audit.drained:
+        if (backlog := facts.audit.backlogs.get(who, 0)) > left[who] and not groups:
+            yield f"{who} has {left[who]} messages left, and {backlog} count against its capacity", []
 
 
 PROMISES = {

@@ -116,6 +116,8 @@ class Audited(_Event):
     watched: list[str]
     drained: list[str]
     """Those whose mail should all have been dealt with."""
+    backlogs: dict[str, int]
+    """How much mail the mesh says that each has."""
 
 
 Event: TypeAlias = Sent | Settled | Delivered | Told | Configured | RateSet | Fault | Stored | Audited

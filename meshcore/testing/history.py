@@ -22,7 +22,7 @@ from ..model.convert import converter
 from ..model.ids import locate_message, message_id
 from ..model.management import SetRate
 from ..model.messages import Batch, Ending, Message, Receipt
-from ..model.queries import GetMessage, Peek, Transcript
+from ..model.queries import GetMessage, Peek, Transcript, WhoAmI
 from ..model.refusals import Refusal
 from ..model.views import Letter, Participant
 from . import events
@@ -51,6 +51,10 @@ class History:
 
     def now(self) -> float:
         return self._clock() - self._began
+
+    @property
+    def audited(self) -> bool:
+        return bool(self.of(events.Audited))
 
     def of(self, kind: type[E]) -> list[E]:
         return [event for event in self.events if isinstance(event, kind)]
@@ -107,7 +111,7 @@ class History:
         ]
         watched = list(self._watched)
         expected = watched if drained is None else list(drained)
-        self.events.append(events.Audited(self.now(), self._wall_clock(), watched, expected))
+        audit = events.Audited(self.now(), self._wall_clock(), watched, expected, {})
         channels: dict[str, Agent] = {}
         for agent in self._watched.values():
             channels |= {conversation.channel: agent for conversation in await agent.conversations()}
@@ -120,6 +124,9 @@ class History:
         for who, agent in self._watched.items():
             for notice in await patiently(agent.link, Peek(notices=True, limit=1_000)):
                 self._told(who, notice)
+            if me := await patiently(agent.link, WhoAmI()):
+                audit.backlogs[who] = me.backlog
+        self.events.append(audit)
 
     def save(self, path: str | PathLike[str]) -> None:
         """As JSON Lines. It holds digests of messages, never their content."""

@@ -25,6 +25,10 @@ from .network import Connection, SimulatedLink
 SETTLE_SECONDS = 3_600
 
 
+class NotDrained(AssertionError):
+    pass
+
+
 class Simulation(Operator):
     """Used like a `Mesh`. Each agent that it gives is a client with a connection of its own."""
 
@@ -78,6 +82,9 @@ class Simulation(Operator):
                 return
             await trio.sleep(pause)
             pause = min(pause * 1.5, 60)
+        raise NotDrained(
+            f"Mail was still moving or waiting {SETTLE_SECONDS:,} virtual seconds after the faults ended."
+        )
 
     async def _is_quiet(self) -> bool:
         for agent in self.readers.values():
@@ -110,12 +117,26 @@ class _Process:
         self._connection = Connection(cluster)
         self.agent = Agent(SimulatedLink(self._connection, Caller(me.id), me.handle), me)
         self.life = trio.CancelScope()
+        self._handling: set[str] = set()
 
     def stop(self) -> None:
         self._connection.close()
         self.life.cancel()
 
     async def handle(self, handler: Handler, message: Message) -> Any:
+        try:
+            assert message.id not in self._handling, f"one serve loop is handling {message.id} twice at once"
+            self._handling.add(message.id)
+            return await self._handle_with_faults(handler, message)
+        except AssertionError as error:
+            self._cluster.nursery.start_soon(
+                _fail_with, error
+            )  # The serve loop would only retry the message.
+            raise
+        finally:
+            self._handling.discard(message.id)
+
+    async def _handle_with_faults(self, handler: Handler, message: Message) -> Any:
         cluster, dice = self._cluster, self._cluster.dice
         if dice.strikes("slow_handlers"):
             seconds = dice.pause(2 * (cluster.limits.lease_seconds or 60))
@@ -125,11 +146,7 @@ class _Process:
         doomed = dice.strikes("handler_crashes")
         if doomed:
             cluster.later(dice.pause(2), partial(self._crash, "while it handles", message))
-        try:
-            result = await handler(message)
-        except AssertionError as error:
-            cluster.nursery.start_soon(_fail_with, error)  # The serve loop would only retry the message.
-            raise
+        result = await handler(message)
         if doomed:
             self._crash("before it acknowledges", message)
         return result

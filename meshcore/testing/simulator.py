@@ -17,7 +17,7 @@ from .checker import Violation, check
 from .cluster import Cluster
 from .faults import Dice, Faults
 from .history import History
-from .simulation import Simulation
+from .simulation import NotDrained, Simulation
 from .timeline import timeline
 
 Scenario: TypeAlias = Callable[[Simulation], Awaitable[object]]
@@ -101,7 +101,7 @@ def run_seed(
     clock = trio.testing.MockClock(autojump_threshold=0)
     with _seeded(seed), _actor_crashes() as crashes:
         history, error = trio.run(_play, scenario, nodes, limits or Limits(), dice, time_limit, clock=clock)
-    violations = [] if error else check(history, limits or Limits())
+    violations = check(history, limits or Limits()) if history.audited else []
     return Run(seed, history, violations, crashes[0] if crashes else error)
 
 
@@ -115,19 +115,27 @@ async def _play(
             await trio.testing.wait_all_tasks_blocked()
             simulation = Simulation(cluster)
             with trio.move_on_after(time_limit) as patience:
-                await scenario(simulation)
-                await simulation.settle()
-                await cluster.history.audit(drained=simulation.readers)
+                try:
+                    await scenario(simulation)
+                    await simulation.settle()
+                except* Exception as group:
+                    error = group
+                # A scenario that fails may be a victim of a broken promise, so there is an audit all the same.
+                dice.load(Faults.only())
+                cut_short = error is not None and not isinstance(_first(error), NotDrained)
+                await cluster.history.audit(drained=() if cut_short else simulation.readers)
             if patience.cancelled_caught:
                 raise TimeoutError(f"The scenario was still waiting after {time_limit:g} virtual seconds.")
             nursery.cancel_scope.cancel()
     except* (KeyboardInterrupt, SystemExit):
         raise
     except* BaseException as group:  # pytest's own failures are not Exceptions.
-        error = group
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return cluster.history, error
+        error = error or group
+    return cluster.history, _first(error)
+
+
+def _first(error: BaseException | None) -> BaseException | None:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 @contextmanager

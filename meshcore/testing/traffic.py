@@ -29,6 +29,7 @@ _ORDERS = (
     "reject",
     "oversize",
 )
+_WAYS = (*["send"] * 5, "twice", "expiring", "request", "ask", "ask", "leave", "close")
 
 
 def run_mixed_traffic(seed: int, faults: Faults | None = None) -> Run:
@@ -66,7 +67,10 @@ async def mixed_traffic(sim: Simulation) -> None:
             for sender in (partner, stranger, archive):
                 writers.start_soon(_write, sim, sender, [desk, desk, desk, clerk, archive])
             writers.start_soon(_oversee, sim, owner)
+            if sim.random.random() < 0.2:
+                writers.start_soon(_announce, sim, clerk, [desk, archive, partner])
         await sim.settle(archive)
+        await _check_promptness(partner, desk)
         readers.cancel_scope.cancel()
 
 
@@ -104,13 +108,16 @@ async def _take_note(message: Message) -> None:
 async def _write(sim: Simulation, sender: Agent, recipients: list[Agent]) -> None:
     random, channel = sim.random, None
     for number in range(random.randint(2, 9)):
-        to, order = random.choice(recipients).handle, random.choice(_ORDERS)
+        to = random.choice([agent.handle for agent in recipients if agent is not sender])
+        order = random.choice(_ORDERS)
         fields: dict[str, Any] = {"data": number, "client_id": f"c{number}"}
         if random.random() < 0.1:
             fields["type"] = "risky"
+        if random.random() < 0.2:
+            fields["thread_id"] = "job"
         deadline = datetime.fromtimestamp(sim.time() + random.uniform(0.01, 3), UTC)
         with suppress(Refusal), trio.move_on_after(random.choice((0.002, 1, 30, 30, 30))):
-            match random.choice(("send",) * 5 + ("twice", "expiring", "request", "ask", "ask", "leave")):
+            match random.choice(_WAYS):
                 case "ask":
                     await sender.ask(to, order, timeout=random.uniform(0.01, 3), **fields)
                 case "request":
@@ -121,6 +128,8 @@ async def _write(sim: Simulation, sender: Agent, recipients: list[Agent]) -> Non
                     await sender.send(to, order, deadline=deadline, **fields)
                 case "leave" if channel:
                     await sender.leave(channel)
+                case "close" if channel:
+                    await sender.close_thread("job", channel=channel)
                 case kind:
                     for _ in range(2 if kind == "twice" else 1):
                         channel = (await sender.send(to, order, **fields)).channel
@@ -149,6 +158,26 @@ async def _read_by_hand(sim: Simulation, agent: Agent, reader: str) -> None:
                 if refusal.code != "lease_lost":
                     raise
                 break
+
+
+async def _announce(sim: Simulation, speaker: Agent, listeners: list[Agent]) -> None:
+    with suppress(Refusal):  # A repeat of the creation finds the name taken.
+        group = await speaker.create_channel("news", open=True)
+        for listener in listeners:
+            await listener.join(group.channel)
+            await speaker.send(channel=group.channel, text=sim.random.choice(("ack", "flaky", "reject")))
+
+
+async def _check_promptness(asker: Agent, server: Agent) -> None:
+    """Once both are known to be back, no fault may have left a reader asleep or out of sight."""
+    with suppress(Refusal):  # The minute's sends may be used up.
+        await asker.ask(server.handle, "reply", timeout=None)
+        began = trio.current_time()
+        receipt = await asker.send(server.handle, "ack")
+        assert receipt.delivery.connected, f"{server.handle} is serving, and is shown as away"
+        while await asker.status(receipt.id) == "waiting":
+            assert trio.current_time() < began + 1, f"{receipt.id} has waited a second for a connected reader"
+            await trio.sleep(0.2)
 
 
 async def _oversee(sim: Simulation, owner: Owner) -> None:
