@@ -192,6 +192,7 @@ class Node:
         self._queues[Turn.IN_ORDER].extendleft(reversed(again))
         for call in failed:
             if give_back := undo(call.command, call.result):
+                give_back.leased_at = self.world.now
                 self._chore(give_back, call.caller)
             if call.tidy is not None:
                 self._chore(Abandon(call))

@@ -57,6 +57,7 @@ class ServeLoop:
         self._take = Take(reader.name, 1, ordered)
         self._longest_run = min(LONGEST_RUN, fields.MAX_IDS // concurrency) if ordered else 1
         self._hired = self._busy = 0
+        self._run_ended: anyio.Event | None = None
         # Bound once: anyio would look for the running loop at every reading.
         self._clock = anyio.lowlevel.current_token().backend_class.current_time
 
@@ -101,6 +102,9 @@ class ServeLoop:
     async def _handle_run(self, run: list[Message]) -> bool:
         """Returns whether it got through them all quickly. What it did not start is given back."""
         holding, started = self._reader.holding, 0
+        if holding and any(message.id in holding for message in run):
+            await self._stand_aside(run)
+            return False
         for message in run:
             message.origin = self._reader
             holding[message.id] = message
@@ -116,7 +120,22 @@ class ServeLoop:
                 if holding.get(message.id) is message:
                     del holding[message.id]
             if started < len(run):
-                self._link.post(GiveBack(self._reader.name, {m.id: m.attempt for m in run[started:]}))
+                self._give_back(run[started:])
+            if self._run_ended is not None:
+                self._run_ended.set()
+                self._run_ended = None
+
+    async def _stand_aside(self, run: list[Message]) -> None:
+        """A lease lapsed under a handler that is still running here, and that one will settle it."""
+        try:
+            while any(message.id in self._reader.holding for message in run):
+                self._run_ended = self._run_ended or anyio.Event()
+                await self._run_ended.wait()
+        finally:
+            self._give_back(run)
+
+    def _give_back(self, messages: list[Message]) -> None:
+        self._link.post(GiveBack(self._reader.name, {message.id: message.attempt for message in messages}))
 
     async def _handle(self, message: Message) -> bool:
         """Run the handler and settle the message. Returns whether the conversation may go on."""
@@ -174,7 +193,7 @@ class ServeLoop:
         try:
             await outbox.patiently(self._link, finish)
         except Refusal as refusal:
-            if refusal.code != "lease_lost":
+            if refusal.code not in ("lease_lost", "message_not_found"):
                 raise
             log.warning("Another reader took %s before its handler finished", finish.id)
             return False

@@ -148,6 +148,8 @@ class GiveBack(Command[None]):
     reader: str = fields.text(longest=128)
     attempts: dict[str, int] = attrs.field(factory=dict)
     """For each message id, the attempt to undo."""
+    leased_at: float | None = None
+    """Names the very lease, for one that may never have been committed and whose number may be reused."""
 
 
 @attrs.frozen

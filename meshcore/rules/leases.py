@@ -127,8 +127,10 @@ def lapse(mail: Mail, now: float, limits: Limits) -> None:
         close(mail, "lapsed", now)
 
 
-def give_back(mail: Mail, reader: str, attempt: int) -> bool:
+def give_back(mail: Mail, reader: str, attempt: int, leased_at: float | None) -> bool:
     if mail.lease is None or mail.lease.reader != reader or mail.attempt != attempt:
+        return False
+    if leased_at not in (None, mail.lease.started_at):
         return False
     mail.lease = None
     mail.attempt -= 1

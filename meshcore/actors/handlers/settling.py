@@ -84,7 +84,7 @@ def give_back(world: World, me: AgentActor, command: GiveBack) -> None:
         (locate_message(id), attempt) for id, attempt in command.attempts.items()
     ]:
         mail = me.mailbox.queued(channel, seq)
-        if mail is not None and leases.give_back(mail, command.reader, attempt):
+        if mail is not None and leases.give_back(mail, command.reader, attempt, command.leased_at):
             lane = me.mailbox.lanes[channel]
             me.mailbox.count_unread(lane, mail.attempt == 0)
             lane.save(seq, mail)
