@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -47,6 +47,10 @@ class SqliteStore:
         with ExitStack() as cleanup:
             try:
                 self._lock(cleanup)
+                if Path(f"{self.path}-wal").exists():
+                    # Closing a writable connection would fold the log into a file that may not be ours.
+                    with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as probe:
+                        sqlite_schema.format_of(probe, self.path)
                 self._db = sqlite3.connect(
                     self.path, isolation_level=None, check_same_thread=False, cached_statements=1024
                 )
@@ -66,7 +70,9 @@ class SqliteStore:
     def begin(self, position: int) -> Begun:
         if self._head is not None and self._head[0] == position:
             return Begun(self.clock(), self._head[1], ())
-        [(filed,)] = self._query("SELECT position FROM filed", ())
+        [(filed,)] = self._query("SELECT max(position) FROM filed", ())
+        if filed is None:
+            raise StoreError(f"{self.path} is corrupt: its journal has no start. Restore a backup.")
         start = max(position, filed)
         rows = self._query(
             "SELECT position, entry FROM journal WHERE position > ? ORDER BY position", (start,)
@@ -134,6 +140,7 @@ class SqliteStore:
         cleanup.callback(lock.release)
         cleanup.callback(self._holder.unlink, missing_ok=True)
         with suppress(OSError):
+            self._holder.touch(mode=0o600)
             self._holder.write_text(f"process {os.getpid()}. Serve the mesh from there, and `connect` to it")
         if not self.path.exists():
             self.path.touch(mode=0o600)

@@ -35,6 +35,8 @@ MIGRATIONS: list[Callable[["Database"], None]] = [_create]
 
 def format_of(connection: sqlite3.Connection, path: Path) -> int:
     """The file's format, 0 if it is empty. It writes nothing, so a refused file stays as it was."""
+    if path.stat().st_size == 1:  # SQLite would take it for an empty file, and overwrite it.
+        raise StoreError(f"{path} is not a meshcore database. Choose another path.", None)
     [(application,)] = connection.execute("PRAGMA application_id")
     [(version,)] = connection.execute("PRAGMA user_version")
     [(objects,)] = connection.execute("SELECT count(*) FROM sqlite_schema")

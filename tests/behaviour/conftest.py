@@ -16,9 +16,16 @@ STAGES = {
 
 
 @pytest.fixture
-def clock():
+def clock(request):
     """It stands still, so time passes only in `stage.advance`."""
-    return trio.testing.MockClock()
+    clock = trio.testing.MockClock()
+
+    def run(main, **options):
+        return trio.run(main, **options | {"clock": clock})
+
+    # pytest-trio looks for a clock only among the test's own arguments.
+    request.node.add_marker(pytest.mark.trio(run=run), append=False)
+    return clock
 
 
 @pytest.fixture(params=sorted(STAGES))
