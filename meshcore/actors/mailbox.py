@@ -68,7 +68,7 @@ class Lane:
 
 
 class Mailbox:
-    __slots__ = ("_ledger", "by_account", "id", "lanes", "total", "wary")
+    __slots__ = ("_ledger", "_turns", "by_account", "id", "lanes", "total", "wary")
 
     def __init__(self, ledger: Ledger, id: str) -> None:
         self._ledger = ledger
@@ -79,7 +79,9 @@ class Mailbox:
         self.by_account: dict[str, int] = {}
         self.wary = True
         """Whether it may hold suspects of a process's death."""
-        for channel, tally in ledger.tallies.walk(id):
+        self._turns = 0
+        for channel, tally in sorted(ledger.tallies.walk(id), key=lambda row: row[1].turn):
+            self._turns = tally.turn
             self.lanes[channel] = Lane(ledger, id, channel, tally)
             self._count_all(tally, 1)
 
@@ -96,7 +98,9 @@ class Mailbox:
         """Take in mail that is waiting or held."""
         lane = self.lanes.get(channel)
         if lane is None:
-            lane = self.lanes[channel] = Lane(self._ledger, self.id, channel, Tally({}, 0, 0, seq - 1))
+            self._turns += 1
+            empty = Tally({}, 0, 0, seq - 1, self._turns)
+            lane = self.lanes[channel] = Lane(self._ledger, self.id, channel, empty)
         tally, account = lane.tally, mail.account
         tally.by_account[account] = tally.by_account.get(account, 0) + 1
         self.by_account[account] = self.by_account.get(account, 0) + 1
@@ -139,7 +143,10 @@ class Mailbox:
         self._ledger.tallies.put(self.id, lane.channel, lane.tally)
 
     def send_to_back(self, lane: Lane) -> None:
-        self.lanes[lane.channel] = self.lanes.pop(lane.channel)
+        if len(self.lanes) > 1:
+            self.lanes[lane.channel] = self.lanes.pop(lane.channel)
+            self._turns = lane.tally.turn = self._turns + 1
+            self._ledger.tallies.put(self.id, lane.channel, lane.tally)
 
     def observe_tally(self, channel: str, tally: Tally | None) -> None:
         """Another node has changed a lane."""
@@ -153,6 +160,9 @@ class Mailbox:
             lane = self.lanes[channel] = Lane(self._ledger, self.id, channel, Tally({}, floor=tally.floor))
         lane.tally = tally
         self._count_all(tally, 1)
+        if tally.turn > self._turns:
+            self._turns = tally.turn
+            self.lanes[channel] = self.lanes.pop(channel)
 
     def _count_all(self, tally: Tally, sign: int) -> None:
         for account, count in tally.by_account.items():

@@ -151,6 +151,8 @@ class Tally(Record):
     unread: int = 0
     floor: int = 0
     """No queued mail has this `seq` or a lower one."""
+    turn: int = 0
+    """Lanes are served in rising order of this."""
 
 
 class Request(Record):

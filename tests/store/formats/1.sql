@@ -159,6 +159,7 @@ INSERT INTO filed VALUES (0);
 -- Tally[1] queued: int = 0
 -- Tally[2] unread: int = 0
 -- Tally[3] floor: int = 0
+-- Tally[4] turn: int = 0
 -- Thread[0] id: str
 -- Thread[1] first_seq: int
 -- Thread[2] last_seq: int
