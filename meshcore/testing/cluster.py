@@ -74,10 +74,10 @@ class Cluster:
     def step_clock(self, seconds: float) -> None:
         was = self.wall_time()
         self._clock_offset += seconds
-        self.history.fault(f"the clock jumps by {seconds:+.1f} s", (was, was + seconds))
+        self.history.fault("clock_jumps", f"the clock jumps by {seconds:+.1f} s", (was, was + seconds))
 
     def lose_power(self) -> None:
-        self.history.fault("the power fails")
+        self.history.fault("power_losses", "the power fails")
         for stop in list(self.on_power_loss):
             stop()
         self.disk.lose_power()
@@ -126,7 +126,7 @@ class SimulatedNode(Node):
         cluster, dice = self._cluster, self._cluster.dice
         if dice.strikes("stalls"):
             seconds = dice.uniform(1, 6)
-            cluster.history.fault(f"{self.name} freezes for {seconds:.1f} s")
+            cluster.history.fault("stalls", f"{self.name} freezes for {seconds:.1f} s")
             await trio.sleep(seconds)
         async with cluster.lock:
             result = work()
@@ -167,7 +167,7 @@ class _FaultyStore:
         if dice.strikes("failed_commits"):
             seconds = dice.pause(5)
             self._unreachable_until = trio.current_time() + seconds
-            note(f"a commit fails, and {node.name} loses its store for {seconds:.1f} s")
+            note("failed_commits", f"a commit fails, and {node.name} loses its store for {seconds:.1f} s")
             raise StoreError("The simulated commit failed.")
         crashes = dice.strikes("crashes")
         if crashes and dice.random() < 0.5:
@@ -182,14 +182,14 @@ class _FaultyStore:
         if dice.strikes("clock_jumps"):
             cluster.step_clock(dice.pause(120) if dice.random() < 0.6 else -dice.uniform(0, 10))
         if dice.strikes("restarts"):
-            note(f"{node.name} shuts down")
+            note("restarts", f"{node.name} shuts down")
             node.stop_listening()
             node.close()
         if dice.strikes("doubtful_commits"):
-            note(f"a commit succeeds, but {node.name} is told that it failed")
+            note("doubtful_commits", f"a commit succeeds, but {node.name} is told that it failed")
             raise StoreError("The simulated commit may have failed.")
 
     def _crash(self, when: str) -> None:
-        self._cluster.history.fault(f"{self._node.name} crashes {when} a commit")
+        self._cluster.history.fault("crashes", f"{self._node.name} crashes {when} a commit")
         self._node.kill()
         raise _Killed

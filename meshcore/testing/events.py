@@ -86,6 +86,7 @@ class RateSet(_Event):
 
 
 class Fault(_Event):
+    kind: str
     what: str
     clock_step: tuple[float, float] | None = None
     """The mesh's wall clock before and after."""

@@ -70,9 +70,9 @@ class History:
         self._watched[me.handle] = agent
         self._configured(me)
 
-    def fault(self, what: str, clock_step: tuple[float, float] | None = None) -> None:
+    def fault(self, kind: str, what: str, clock_step: tuple[float, float] | None = None) -> None:
         """Mark the timeline."""
-        self.events.append(events.Fault(self.now(), what, clock_step))
+        self.events.append(events.Fault(self.now(), kind, what, clock_step))
 
     def begin(self, who: str, command: Command[Any]) -> Callable[[object], None]:
         """Record a call. Give its result or Refusal, if one comes, to the function that this returns."""

@@ -116,7 +116,9 @@ class Connection:
         if over != self._name or exchange not in self._pending or isinstance(result, Closed):
             return
         if dice.strikes("lost_responses"):
-            cluster.history.fault(f"{exchange.link.who} loses a response, and its connection")
+            cluster.history.fault(
+                "lost_responses", f"{exchange.link.who} loses a response, and its connection"
+            )
             self._pending[exchange] = None
             self._drop()
             return
@@ -130,7 +132,7 @@ class Connection:
 
     def _repeat(self, exchange: _Exchange) -> None:
         if self.cluster.running:
-            self.cluster.history.fault(f"a call by {exchange.link.who} arrives again")
+            self.cluster.history.fault("duplicates", f"a call by {exchange.link.who} arrives again")
             with suppress(Refusal):
                 self.cluster.dice.choice(self.cluster.running).submit(_RecordedCall(exchange, None, id))  # type: ignore[arg-type]
 

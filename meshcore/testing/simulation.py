@@ -140,7 +140,9 @@ class _Process:
         cluster, dice = self._cluster, self._cluster.dice
         if dice.strikes("slow_handlers"):
             seconds = dice.pause(2 * (cluster.limits.lease_seconds or 60))
-            cluster.history.fault(f"{self.agent.handle} takes {seconds:.1f} s longer over {message.id}")
+            cluster.history.fault(
+                "slow_handlers", f"{self.agent.handle} takes {seconds:.1f} s longer over {message.id}"
+            )
             await trio.sleep(seconds)
         await trio.lowlevel.checkpoint_if_cancelled()
         doomed = dice.strikes("handler_crashes")
@@ -153,7 +155,9 @@ class _Process:
 
     def _crash(self, when: str, message: Message) -> None:
         if not self.life.cancel_called:
-            self._cluster.history.fault(f"{self.agent.handle} is killed {when} {message.id}")
+            self._cluster.history.fault(
+                "handler_crashes", f"{self.agent.handle} is killed {when} {message.id}"
+            )
             self.stop()
 
 

@@ -1,0 +1,70 @@
+"""Fill the disk under a loaded server, kill it there, free the space, and check that nothing confirmed is lost.
+
+The disk is a small tmpfs in a mount namespace of this script's own, which needs Linux but not root.
+"""
+
+import argparse
+import errno
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from .kills import corruption
+from .rig import Load, Server, conclude, losses, scratch
+
+DISK_MIB = 128
+
+
+def run(folder: Path, disk: Path, *, rounds: int, rate: float, seconds_each: float) -> dict[str, Any]:
+    ballast, failed_cycles = disk / "ballast", 0.0
+    with (
+        Server(folder, disk / "mesh.db") as server,
+        Load(server, rate=rate, seconds=rounds * seconds_each) as load,
+    ):
+        for _ in range(rounds):
+            before = server.metrics()["meshcore_store_failures_total"]
+            _fill(ballast)
+            server.await_count("store_failures", before)
+            time.sleep(seconds_each / 10)
+            failed_cycles += server.metrics()["meshcore_store_failures_total"] - before
+            server.kill()
+            server.start()
+            server.await_count("store_failures")
+            confirmed = server.metrics()["meshcore_messages_total"]
+            ballast.unlink()
+            server.await_count("messages", confirmed)  # It recovers with no further restart.
+        report = load.report()
+    faults = losses(report) + corruption(server.db)
+    return {"rounds": rounds, "failed_cycles": failed_cycles, "load": report, "faults": faults}
+
+
+def _fill(ballast: Path) -> None:
+    with ballast.open("wb", buffering=0) as file:
+        try:
+            for _ in range(2 * DISK_MIB):
+                file.write(bytes(2**20))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rate", type=float, default=200)
+    parser.add_argument("--seconds-each", type=float, default=30, help="of load, for each round")
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = vars(parser.parse_args())
+    if not options.pop("inside"):
+        again = [sys.executable, "-m", __spec__.name, "--inside", *sys.argv[1:]]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
+    with scratch() as folder:
+        (disk := folder / "disk").mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_MIB}m", "tmpfs", disk], check=True)
+        try:
+            conclude(run(folder, disk, **options))
+        finally:
+            subprocess.run(["umount", "--lazy", disk], check=True)

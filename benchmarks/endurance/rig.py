@@ -1,0 +1,130 @@
+"""A real `meshcore serve` on loopback, and a real `meshcore load` against it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+from ..harness import free_port
+from ..harness.machine import SCRATCH
+
+MESHCORE = [sys.executable, "-m", "meshcore"]
+START_SECONDS = 120
+
+
+class Server:
+    """It keeps its port and its files from one start to the next."""
+
+    process: subprocess.Popen[str]
+
+    def __init__(self, folder: Path, db: Path | None = None) -> None:
+        self.home = folder / "home"
+        self.db = db or folder / "mesh.db"
+        self.log = folder / "server.log"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("MESHCORE_")}
+        self.env = inherited | {"MESHCORE_HOME": str(self.home)}
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    @property
+    def token(self) -> str:
+        return (self.home / "operator.token").read_text().strip()
+
+    def start(self) -> None:
+        command = [*MESHCORE, "serve", "--db", str(self.db), "--bind", f"127.0.0.1:{self.port}"]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                command, env=self.env, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+        assert self.process.stdout is not None
+        if not self.process.stdout.readline():  # It greets once it is listening.
+            self.kill()
+            raise RuntimeError(f"The server did not start: {self.log.read_text()[-500:]}")
+
+    def kill(self) -> None:
+        with self.process:
+            self.process.kill()
+
+    def metrics(self) -> dict[str, float]:
+        request = urllib.request.Request(
+            f"{self.url}/metrics", headers={"Authorization": f"Bearer {self.token}"}
+        )
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            request, timeout=60
+        ) as response:
+            text = response.read().decode()
+        return {name: float(value) for name, value in re.findall(r"^(\w+) (\S+)$", text, re.MULTILINE)}
+
+    def await_count(self, counter: str, beyond: float = 0) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while self.metrics()[f"meshcore_{counter}_total"] <= beyond:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"The server counted no more {counter}.")
+            time.sleep(0.05)
+
+
+class Load:
+    """The block starts once the first messages are through."""
+
+    def __init__(self, server: Server, *, rate: float, seconds: float, size: int = 200) -> None:
+        self._server = server
+        self._options = ["--rate", str(rate), "--seconds", str(seconds), "--size", str(size), "--json"]
+
+    def __enter__(self) -> Self:
+        self._output = tempfile.TemporaryFile()
+        command = [*MESHCORE, "load", self._server.url, *self._options]
+        self.process = subprocess.Popen(command, env=self._server.env, stdout=self._output)
+        try:
+            self._server.await_count("messages")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.process, self._output:
+            self.process.kill()
+
+    def report(self) -> dict[str, Any]:
+        """Waits for the run to end."""
+        self.process.wait()
+        self._output.seek(0)
+        report: dict[str, Any] = json.load(self._output)
+        del report["series"]
+        return report
+
+
+def losses(report: dict[str, Any]) -> list[str]:
+    faults = [f"{violation['promise']}: {violation['detail']}" for violation in report["violations"]]
+    if not report["offered"] == report["sent"] == report["acknowledged"]:
+        faults.append(
+            "{offered} were offered, {sent} confirmed and {acknowledged} acknowledged".format(**report)
+        )
+    return faults
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+        yield Path(folder)
+
+
+def conclude(findings: dict[str, Any]) -> NoReturn:
+    print(json.dumps(findings, indent=2))
+    sys.exit(1 if findings["faults"] else 0)
