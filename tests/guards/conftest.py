@@ -1,4 +1,5 @@
 import pytest
+import trio
 
 from meshcore import open_mesh
 from meshcore.store.memory import MemoryStore
@@ -7,7 +8,18 @@ from ..behaviour.stage import START
 
 
 @pytest.fixture
-async def mesh(autojump_clock):
-    """In memory, with the default limits. Whenever everybody waits, the clock jumps."""
-    async with open_mesh(MemoryStore(clock=lambda: START + autojump_clock.current_time())) as mesh:
+def clock(request, autojump_clock):
+    """Whenever everybody waits, it jumps. Left alone, pytest-trio looks only at a test's own arguments."""
+
+    def run(main, **options):
+        return trio.run(main, **options | {"clock": autojump_clock})
+
+    request.node.add_marker(pytest.mark.trio(run=run), append=False)
+    return autojump_clock
+
+
+@pytest.fixture
+async def mesh(clock):
+    """In memory and in virtual time, with the default limits."""
+    async with open_mesh(MemoryStore(clock=lambda: START + clock.current_time())) as mesh:
         yield mesh
