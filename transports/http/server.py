@@ -13,6 +13,7 @@ from .asgi import mount
 from .limits import HttpLimits
 from .listener import CannotListen, Tls, serve_app
 from .mounts import MOUNTS, LazyApp
+from .observing import Observer
 from .rest import rest_app
 
 _BIND = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^:\s/]*)):)?(?P<port>[0-9]{1,5})")
@@ -41,9 +42,11 @@ async def serve(
     with unwrapped(), unwrapped():
         async with trio.open_nursery() as nursery:
             apps = {path: LazyApp(module, node, nursery) for path, module in MOUNTS.items()}
+            observer = Observer(node)
+            site = observer.watch(mount(rest_app(node, observer), apps), MOUNTS)
             try:
                 async with trio.open_nursery() as listening:
-                    url = await listening.start(listen, mount(rest_app(node), apps))
+                    url = await listening.start(listen, site)
                     node.store.announce(url)
                     task_status.started(url)
             finally:

@@ -1,0 +1,186 @@
+"""Running a route's command, and shaping its result as a response."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import attrs
+import msgspec
+import trio
+from quart import Request, Response
+
+from meshcore.client.errors import unwrapped
+from meshcore.client.owner import participant_on
+from meshcore.model.actions import Upload
+from meshcore.model.commands import Ask, Send
+from meshcore.model.convert import converter, structure
+from meshcore.model.handles import account_of
+from meshcore.model.ids import locate_message
+from meshcore.model.management import Configure
+from meshcore.model.queries import MAX_PAGE, Export, GetImage, History
+from meshcore.model.refusals import Refusal, invalid
+from meshcore.model.views import Page
+
+from ..inprocess.links import NodeLink
+from .arguments import add_send_headers, arguments
+from .listener import stopping
+from .routes import MAX_WAIT_SECONDS, Route
+
+JSON = "application/json"
+JSON_LINES = "application/x-ndjson"
+MAX_UPLOADS = 16
+"""Arriving at once from one participant: each is held in memory."""
+
+_PRIVATE = {"cache-control": "no-store"}
+# Only the first bytes of an upload are known to be an image's. A browser must never run the rest.
+_INERT = _PRIVATE | {
+    "x-content-type-options": "nosniff",
+    "content-security-policy": "default-src 'none'; sandbox",
+    "content-disposition": "attachment",
+}
+_EXPORT_PIECE_BYTES = 64 * 1024
+_encode = msgspec.json.Encoder().encode
+
+
+@attrs.define
+class Exchange:
+    """One request from a caller who has signed in."""
+
+    route: Route
+    link: NodeLink
+    request: Request
+    path: dict[str, str]
+
+    async def fields(self) -> dict[str, Any]:
+        body = await self.request.body if self.route.has_body else b""
+        return arguments(self.route, self.path, self.request.query_string, body)
+
+
+class Answers:
+    def __init__(self) -> None:
+        self._uploads = Counter[str]()
+
+    def to(self, route: Route) -> Callable[[Exchange], Awaitable[Response]]:
+        special: dict[type, Callable[[Exchange], Awaitable[Response]]] = {
+            Send: _send,
+            Ask: _ask,
+            History: _history,
+            Configure: _configure,
+            Upload: self._upload,
+            GetImage: _download,
+            Export: _export,
+        }
+        return special.get(route.command, _plain)
+
+    async def _upload(self, exchange: Exchange) -> Response:
+        uploader = exchange.link.caller.id
+        if self._uploads[uploader] >= MAX_UPLOADS:
+            detail = f"You have {MAX_UPLOADS} uploads under way, which is the limit. Let one finish."
+            raise Refusal("rate_limited", detail, retry_after=1)
+        self._uploads[uploader] += 1
+        try:
+            image = await exchange.link.call(Upload(await exchange.request.body))
+        finally:
+            self._uploads -= Counter([uploader])
+        return _json({"id": image.id, "media_type": image.media_type, "size": image.size}, 201)
+
+
+def _json(value: Any, status: int = 200) -> Response:
+    return Response(_encode(converter.unstructure(value)), status, _PRIVATE, content_type=JSON)
+
+
+async def _plain(exchange: Exchange) -> Response:
+    return await _run(exchange, await exchange.fields())
+
+
+async def _run(exchange: Exchange, given: dict[str, Any]) -> Response:
+    route, link = exchange.route, exchange.link
+    command = structure(given, route.command)
+    result = await (_long_poll(exchange, command) if given.get("wait") else link.call(command))
+    if isinstance(result, Page):
+        result = await _filled(result, link, command)
+    elif isinstance(result, list):
+        result = {"messages": result}
+    return _json({} if route.result is type(None) else result, route.status)
+
+
+async def _long_poll(exchange: Exchange, command: Any) -> Any:
+    """When the server begins to stop, it answers with what there is."""
+
+    async def end_at_stop() -> None:
+        await stopping(exchange.request.scope).wait()
+        nursery.cancel_scope.cancel()
+
+    with unwrapped():
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(end_at_stop)
+            result = await exchange.link.call(attrs.evolve(command, wait=min(command.wait, MAX_WAIT_SECONDS)))
+            nursery.cancel_scope.cancel()
+            return result
+    return await exchange.link.call(attrs.evolve(command, wait=0))
+
+
+async def _filled(page: Page[Any], link: NodeLink, query: Any) -> Page[Any]:
+    """The mesh looks at a bounded number of rows at a time, so a search's first pages may be empty."""
+    while page.cursor is not None and len(page.items) < MAX_PAGE:
+        more = await link.call(attrs.evolve(query, cursor=page.cursor))
+        page = Page(page.items + more.items, more.cursor)
+    return page
+
+
+async def _send(exchange: Exchange) -> Response:
+    given = await exchange.fields()
+    add_send_headers(given, exchange.request.scope)
+    receipt = await exchange.link.call(Send(**given))
+    return _json(receipt, 200 if receipt.duplicate else 201)
+
+
+async def _ask(exchange: Exchange) -> Response:
+    given = await exchange.fields()
+    add_send_headers(given, exchange.request.scope)
+    timeout = given.get("timeout", 0)
+    if type(timeout) not in (int, float) or not 0 <= timeout <= MAX_WAIT_SECONDS:
+        raise invalid(
+            "timeout",
+            f"must be 0 to {MAX_WAIT_SECONDS} seconds. To wait longer, send with a `correlation_id`, and"
+            " poll /v1/messages/{id}/ending",
+        )
+    return _json(await (await participant_on(exchange.link)).ask(**given))
+
+
+async def _history(exchange: Exchange) -> Response:
+    given = await exchange.fields()
+    if isinstance(given.get("before"), str):
+        with suppress(Refusal):
+            given["before"] = locate_message(given["before"])[1]
+    return await _run(exchange, given)
+
+
+async def _configure(exchange: Exchange) -> Response:
+    given = await exchange.fields()
+    if "handle" not in given:
+        given["handle"] = account_of((await participant_on(exchange.link)).handle)
+    return await _run(exchange, given)
+
+
+async def _download(exchange: Exchange) -> Response:
+    image = await exchange.link.call(GetImage(**await exchange.fields()))
+    return Response(image.content, headers=_INERT, content_type=image.media_type)
+
+
+async def _export(exchange: Exchange) -> Response:
+    """A failure half way cuts the connection, so that a partial export cannot pass for a whole one."""
+    await exchange.fields()
+    records = (await participant_on(exchange.link)).export()
+
+    async def pieces() -> AsyncIterator[bytes]:
+        piece = bytearray()
+        async for record in records:
+            piece += _encode(record) + b"\n"
+            if len(piece) >= _EXPORT_PIECE_BYTES:
+                yield bytes(piece)
+                piece.clear()
+        yield bytes(piece)
+
+    return Response(pieces(), headers=_PRIVATE, content_type=JSON_LINES)
