@@ -5,7 +5,7 @@ from typing import Any
 from ..model.commands import ASK_READER
 from ..model.ids import issued_thread_id, locate_message, message_id
 from ..model.profile import Profile
-from ..model.records import Envelope, Mail, Request
+from ..model.records import Envelope, Mail, Request, Status
 from ..rules import leases, requests
 from .agent import AgentActor
 from .conversation import ConversationActor
@@ -135,6 +135,22 @@ def deny(world: World, recipient: AgentActor, channel: str, seq: int, mail: Mail
     handle = recipient.profile.handle
     text = f"The owner of {handle} denied your message. Do not send it again."
     tell_sender(world, channel, seq, handle, "message.denied", text, code="forbidden", reason=reason)
+    if asked := _unanswer(world, channel, seq):
+        text = "Your owner denied the answer to your request."
+        tell_sender(world, channel, *asked, "message.denied", text, code="forbidden", reason=reason)
+
+
+def _unanswer(world: World, channel: str, seq: int) -> tuple[int, str] | None:
+    """An answer that will never be delivered is no ending. Returns its request's `seq`, and the peer."""
+    answer = world.ledger.messages.get(channel, seq)
+    if answer is None or answer.answers_seq is None or answer.correlation_id is None:
+        return None
+    request = world.ledger.requests.get(channel, answer.correlation_id)
+    if request is None:
+        return None
+    request.answer_seq = None
+    world.ledger.requests.put(channel, answer.correlation_id, request)
+    return request.seq, answer.handle
 
 
 def expire(world: World, conversation: ConversationActor, seq: int) -> None:
@@ -143,6 +159,13 @@ def expire(world: World, conversation: ConversationActor, seq: int) -> None:
     if envelope is None:
         return
     request = request_of(world, channel, envelope)
+    if request is not None and (answer_seq := request.answer_seq):
+        # An answer that is still held has not reached the requester in time.
+        requester = world.actors.agent(request.sender)
+        if (answer := requester.mailbox.find(channel, answer_seq)) and answer.state == "held":
+            _take_out(world, requester, channel, answer_seq, answer, "expired")
+            _unanswer(world, channel, answer_seq)
+            request = request_of(world, channel, envelope)
     for id in conversation.everybody():
         if id == envelope.sender:
             continue
@@ -159,6 +182,9 @@ def expire(world: World, conversation: ConversationActor, seq: int) -> None:
         elif request is None and undelivered:
             text = f"Your message reached its deadline before {handle} read it, and will not be delivered."
             tell_sender(world, channel, seq, handle, "message.expired", text)
+            if asked := _unanswer(world, channel, seq):
+                text = "The answer to your request reached its own deadline unread. Ask again."
+                tell_sender(world, channel, *asked, "message.expired", text)
 
 
 @on_timer(DEADLINE)
@@ -182,7 +208,7 @@ def _time_out(
         notify(world, peer, type, text, data, cause=envelope, correlation_id=envelope.correlation_id)
 
 
-def _take_out(world: World, recipient: AgentActor, channel: str, seq: int, mail: Mail, state: Any) -> None:
+def _take_out(world: World, recipient: AgentActor, channel: str, seq: int, mail: Mail, state: Status) -> None:
     if mail.state == "held":
         item = shelf_item(recipient.id, message_id(channel, seq))
         world.ledger.held.put(recipient.profile.account, item, None)

@@ -63,6 +63,7 @@ def store(
         picture = world.ledger.pictures.get("", image)
         assert picture is not None
         picture.uses[channel] = picture.uses.get(channel, 0) + 1
+        picture.first_seqs.setdefault(channel, seq)
         world.ledger.pictures.put("", image, picture)
     world.waiting.stir(channel)
     world.events.append("messages")

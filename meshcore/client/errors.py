@@ -1,7 +1,15 @@
-"""Keeps task groups from changing the exceptions that users catch."""
+"""Exceptions as users should meet them."""
 
+import traceback as tracebacks
 from contextlib import AbstractContextManager
 from types import TracebackType
+
+from ..rules import credentials
+
+
+def loggable(error: BaseException) -> str:
+    """Its traceback, less any secret that its text gives away."""
+    return credentials.redact("".join(tracebacks.format_exception(error)).rstrip())
 
 
 class unwrapped(AbstractContextManager[None]):

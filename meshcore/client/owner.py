@@ -15,6 +15,7 @@ from ..rules import access, notices
 from . import outbox
 from .agent import Agent
 from .callbacks import awaitable
+from .errors import loggable
 from .link import Link, every_page
 from .manager import Manager
 from .member import oldest_first
@@ -82,8 +83,8 @@ class Owner(Agent, Manager):
     async def _apply(self, judge: Callable[[views.Letter], Any], letter: views.Letter) -> bool:
         try:
             verdict = await judge(letter)
-        except Exception:
-            log.exception("The policy failed on %s, which stays held", letter.id)
+        except Exception as error:
+            log.error("The policy failed on %s, which stays held\n%s", letter.id, loggable(error))
             return False
         if isinstance(verdict, bool):
             with suppress(Refusal):  # It has expired, or a person has decided, meanwhile.

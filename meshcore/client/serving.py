@@ -21,7 +21,7 @@ from ..model.refusals import Refusal, Reject
 from ..rules import accepts, content, retries
 from . import outbox, tracing
 from .callbacks import awaitable
-from .errors import unwrapped
+from .errors import loggable, unwrapped
 from .reader import Reader, recordable, reply_to
 from .router import Bounce
 
@@ -210,7 +210,9 @@ class ServeLoop:
         ):  # Running it again would trip the guard again.
             return await self._finish(self._refused(message, error))
         if not isinstance(error, Reject):
-            log.warning("The handler failed on %s, attempt %d", message.id, message.attempt, exc_info=error)
+            log.warning(
+                "The handler failed on %s, attempt %d\n%s", message.id, message.attempt, loggable(error)
+            )
         text = recordable(f"{type(error).__name__}: {error}")
         self._link.post(Nack([message.id], self._reader.name, text, isinstance(error, Reject)))
         return False

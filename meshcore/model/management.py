@@ -87,4 +87,5 @@ class Webhooks(Query[list[views.Participant]]):
     from `known`, which maps ids to URLs."""
 
     known: dict[str, str] = attrs.field(factory=dict)
-    wait: float = fields.seconds()
+    wait: float | None = fields.seconds(nullable=True)
+    """None waits for as long as it takes."""

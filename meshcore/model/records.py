@@ -203,3 +203,5 @@ class Picture(Record):
     size: int
     uses: dict[str, int] = {}
     """How many messages carry it, in each conversation."""
+    first_seqs: dict[str, int] = {}
+    """Where it first appeared in each."""

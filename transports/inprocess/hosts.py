@@ -1,7 +1,8 @@
 """Running a node, and the services beside it, for as long as a block lasts."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from random import Random
 from typing import Any, TypeAlias
 
@@ -12,6 +13,8 @@ from meshcore.actors.node import Node
 from meshcore.client.errors import unwrapped
 from meshcore.model.limits import Limits
 from meshcore.store.opening import Location, open_store
+
+from ..webhook import deliver
 
 Service: TypeAlias = Callable[..., Awaitable[Any]]
 """`async def service(node, *, task_status)`: a trio task that runs beside the node until it is cancelled."""
@@ -44,7 +47,9 @@ class Host:
 
 
 @asynccontextmanager
-async def hosting(location: Location, limits: Limits, random: Random | None) -> AsyncIterator[Host]:
+async def hosting(
+    location: Location, limits: Limits, random: Random | None, webhook_allow: Sequence[str]
+) -> AsyncIterator[Host]:
     """However the block ends, the services stop first, and then the node finishes what is queued."""
     if isinstance(location, str) and "://" in location:
         store = await trio.to_thread.run_sync(open_store, location)
@@ -63,6 +68,7 @@ async def hosting(location: Location, limits: Limits, random: Random | None) -> 
                     await nursery.start(run_to_the_end)
                     with unwrapped():
                         async with trio.open_nursery() as services:
+                            await services.start(partial(deliver, allow=webhook_allow), node)
                             yield Host(node, services)
                             services.cancel_scope.cancel()
                 finally:

@@ -1,6 +1,6 @@
 """`open_mesh`, and the Mesh that it gives."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from random import Random
@@ -73,14 +73,19 @@ class Mesh(Operator):
 
 @asynccontextmanager
 async def open_mesh(
-    store: Location, *, limits: Limits | None = None, random: Random | None = None
+    store: Location,
+    *,
+    limits: Limits | None = None,
+    webhook_allow: Sequence[str] = (),
+    random: Random | None = None,
 ) -> AsyncIterator[Mesh]:
     """Run a mesh for the length of the block, on trio or asyncio.
 
-    `store` is a file's path, ":memory:" or a postgresql:// URL. Give `random` only in tests: it makes
-    every id and token predictable.
+    `store` is a file's path, ":memory:" or a postgresql:// URL. `webhook_allow` lists networks that
+    webhooks may reach although they are not public. Give `random` only in tests: it makes every id and
+    token predictable.
     """
-    hosted = hosting(store, limits or Limits(), random)
+    hosted = hosting(store, limits or Limits(), random, webhook_allow)
     if trio.lowlevel.in_trio_task():
         async with hosted as host:
             yield Mesh(

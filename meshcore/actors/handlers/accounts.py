@@ -190,6 +190,6 @@ def set_rate(world: World, caller: Profile | None, command: SetRate) -> None:
 def webhooks(world: World, caller: Profile | None, command: Webhooks) -> list[views.Participant] | Parked:
     access.check_operator(caller)
     hooks = dict(world.ledger.webhooks.walk(""))
-    if hooks == command.known and world.may_wait(command.wait):
+    if hooks == command.known and (command.wait is None or world.may_wait(command.wait)):
         return world.park(WEBHOOKS_KEY)
     return [_show(world, id, with_secret=True) for id in hooks]

@@ -1,5 +1,6 @@
 """Looking at messages: history, status, transcripts and export."""
 
+from bisect import bisect_left
 from itertools import islice
 
 from ...model import views
@@ -34,14 +35,32 @@ def _after(world: World, seen: Sight, seq: int, count: int) -> list[tuple[int, E
     return [row for row in rows if row[0] <= seen.up_to_seq]
 
 
+def _last(world: World, seen: Sight, count: int) -> list[tuple[int, Envelope]]:
+    """Retention leaves gaps. Tables are read forwards only, so a gap is crossed by bisection."""
+
+    def last_up_to(end: int) -> int:
+        earlier = Sight(seen.conversation, end)
+        return bisect_left(range(end), True, key=lambda seq: not _after(world, earlier, seq, 1))
+
+    rows: list[tuple[int, Envelope]] = []
+    end = seen.up_to_seq
+    while end > 0 and len(rows) < count:
+        start = max(end - (count - len(rows)), 0)
+        rows[:0] = _after(world, Sight(seen.conversation, end), start, end - start)
+        end = last_up_to(start) if len(rows) < count else 0
+    return rows
+
+
 @handles(History)
 def history(world: World, me: AgentActor, command: History) -> list[Message] | Parked:
     seen = visible(world, me.profile, command.channel)
     channel = seen.conversation.id
     if command.before is not None:
         seen = Sight(seen.conversation, min(seen.up_to_seq, command.before - 1))
-    start = seen.up_to_seq - command.last if command.after is None else command.after
-    rows = _after(world, seen, max(start, 0), command.last)
+    if command.after is None:
+        rows = _last(world, seen, command.last)
+    else:
+        rows = _after(world, seen, command.after, command.last)
     if not rows and command.after is not None and world.may_wait(command.wait):
         return world.park(channel)
     return [showing.message(channel, seq, envelope) for seq, envelope in rows]

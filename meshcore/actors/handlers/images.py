@@ -31,16 +31,18 @@ def upload(world: World, me: AgentActor, command: Upload) -> views.Image:
 def get_image(world: World, me: AgentActor, command: GetImage) -> views.Image:
     id = command.id.strip()
     picture = world.ledger.pictures.get("", id)
-    allowed = picture is not None and (
-        access.oversees(me.profile, world.profile(picture.uploader))
-        or any(
-            sight(world, me.profile, world.conversation(channel), left_too=True) for channel in picture.uses
-        )
-    )
-    content = world.ledger.store.blob(id) if allowed else None
+    content = world.ledger.store.blob(id) if picture and _may_see(world, me, picture) else None
     if picture is None or content is None:
         raise images.image_not_found()
     return views.Image(id, picture.media_type, picture.size, content)
+
+
+def _may_see(world: World, me: AgentActor, picture: Picture) -> bool:
+    return access.oversees(me.profile, world.profile(picture.uploader)) or any(
+        (seen := sight(world, me.profile, world.conversation(channel), left_too=True))
+        and seq <= seen.up_to_seq
+        for channel, seq in picture.first_seqs.items()
+    )
 
 
 @on_timer(_UNUSED)

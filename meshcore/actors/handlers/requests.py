@@ -97,8 +97,4 @@ def _ending(world: World, me: AgentActor, channel: str, request: Request, attemp
         return Ending(message, *request.failure)
     if message is None:
         return Ending(None, "request_expired", "The answer is past the retention period. Ask again.")
-    if not attempt and place and (mail := me.mailbox.find(*place)) and mail.state in ("denied", "expired"):
-        if mail.state == "denied":
-            return Ending(None, "forbidden", "Your owner denied the answer to this request.")
-        return Ending(None, "request_expired", "The answer reached its own deadline unread. Ask again.")
     return Ending(message)

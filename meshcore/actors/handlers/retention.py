@@ -93,6 +93,7 @@ def _remove(world: World, conversation: ConversationActor, seq: int, envelope: E
     for id in envelope.images:
         if picture := ledger.pictures.get("", id):
             picture.uses[channel] -= 1
-            picture.uses = {where: count for where, count in picture.uses.items() if count}
+            if not picture.uses[channel]:
+                del picture.uses[channel], picture.first_seqs[channel]
             ledger.pictures.put("", id, picture)
             remove_if_unused(world, id)

@@ -73,16 +73,16 @@ def decide(world: World, me: AgentActor, command: Decide) -> None:
             )
             recipient.mailbox.end(channel, seq, mail, "waiting")
             _requeue(world, recipient, channel, seq, mail)
+            _release_if_answer(world, channel, seq)
         else:
             endings.deny(world, recipient, channel, seq, mail, command.reason)
-        envelope = world.ledger.messages.get(channel, seq)
-        if envelope is not None and envelope.answers_seq is not None:
-            _release_answer(world, channel, seq, envelope.correlation_id or "")
 
 
-def _release_answer(world: World, channel: str, seq: int, correlation_id: str) -> None:
-    """An `ask` has been waiting for the decision on its answer."""
-    if request := world.ledger.requests.get(channel, correlation_id):
+def _release_if_answer(world: World, channel: str, seq: int) -> None:
+    """An `ask` may have been waiting for the decision on its answer."""
+    answer = world.ledger.messages.get(channel, seq)
+    correlation_id = answer.correlation_id if answer and answer.answers_seq else None
+    if correlation_id is not None and (request := world.ledger.requests.get(channel, correlation_id)):
         endings.conclude(world, channel, correlation_id, request, (channel, seq))
 
 

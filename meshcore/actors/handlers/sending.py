@@ -177,7 +177,7 @@ def _answer_request(
     channel = conversation.id
     request.answer_seq = seq
     endings.conclude(world, channel, answer.correlation_id or "", request, (channel, seq))
-    if request.deadline is not None:
+    if request.deadline is not None and not accepts.needs_confirmation(answer.type, asker):
         world.timers.clear(request.deadline, endings.DEADLINE, message_id(channel, request.seq))
     if asked := conversation.message(request.seq):
         figures.count_latency(
