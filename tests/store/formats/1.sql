@@ -144,6 +144,7 @@ INSERT INTO filed VALUES (0);
 -- Picture[2] media_type: str
 -- Picture[3] size: int
 -- Picture[4] uses: dict[str, int] = {}
+-- Picture[5] first_seqs: dict[str, int] = {}
 -- Rate[0] minute: int = 0
 -- Rate[1] used: int = 0
 -- Rate[2] per_minute: int | None = None
