@@ -28,8 +28,11 @@ class AgentActor:
     def backlog(self) -> int:
         return self.mailbox.total - self.mailbox.by_account.get(MESH, 0)
 
-    def check_rates(self, limits: Limits, now: float) -> Spending:
-        """The rates that a send would draw on. Nothing is used up until `spend`."""
+    def check_rates(self, limits: Limits, now: float, urgent: bool = False) -> Spending:
+        """The rates that a send would draw on. Nothing is used up until `spend`.
+
+        An `urgent` send is counted, but never refused.
+        """
         profile, spending = self.profile, []
         for scope, item, default in (
             ("participant", self.id, limits.participant_per_minute),
@@ -38,9 +41,9 @@ class AgentActor:
             rate = self._ledger.rates.get(scope, item)
             if limit := allowance.rate_limit(rate, default):
                 rate = rate or Rate()
-                allowance.check_rate(
-                    rate, limit, now, profile.handle if item is self.id else f"Account {item}"
-                )
+                if not urgent:
+                    whose = profile.handle if scope == "participant" else f"Account {item}"
+                    allowance.check_rate(rate, limit, now, whose)
                 spending.append((scope, item, rate))
         return spending
 

@@ -155,6 +155,13 @@ class ServeLoop:
                     result = await handler(message)
         except Exception as error:
             return await self._failed(message, error)
+        except anyio.get_cancelled_exc_class() as error:
+            if self._is_stopping():
+                raise
+            # On asyncio, awaiting any cancelled task raises this too.
+            failure = RuntimeError("Something that the handler awaited was cancelled")
+            failure.__cause__ = error
+            return await self._failed(message, failure)
         finally:
             current.running = False
         if message.id not in reader.holding:
@@ -171,6 +178,14 @@ class ServeLoop:
         return await self._finish(
             self._with_reply(message, Reply(result) if isinstance(result, str) else result)
         )
+
+    def _is_stopping(self) -> bool:
+        if anyio.current_effective_deadline() == -inf:
+            return True
+        import asyncio  # Only there can a cancellation come from outside every scope.
+
+        task = asyncio.current_task()
+        return task is None or task.cancelling() > 0
 
     def _with_reply(self, message: Message, reply: Reply) -> Finish:
         try:

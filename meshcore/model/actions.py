@@ -11,6 +11,10 @@ from .commands import Command, Turn
 from .handles import parse_name
 
 
+def _group_name(value: object, field: str) -> str:
+    return parse_name(value.strip().removeprefix("#") if isinstance(value, str) else value, field)
+
+
 @attrs.define
 class Leave(Command[None]):
     channel: str = fields.text()
@@ -79,7 +83,7 @@ class UserTyped(Command[None]):
 class CreateGroup(Command[views.Conversation]):
     """Create `#account/name`, with the caller in it. For a member, repeating this is harmless."""
 
-    name: str = fields.checked(lambda v, f: parse_name(str(v).strip().removeprefix("#"), f), attrs.NOTHING)
+    name: str = fields.checked(_group_name, attrs.NOTHING)
     open: bool = fields.flag()
     description: str | None = fields.text(None, longest=1_000)
 

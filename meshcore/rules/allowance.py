@@ -22,6 +22,12 @@ def check_rate(rate: Rate, limit: int, now: float, whose: str) -> None:
         )
 
 
+def cannot_wait(deadline: float | None, now: float) -> bool:
+    """Whether a request would be over before the rates start again. Its answer is then let through:
+    there is one answer at most for each request, and the requests have been through the rates already."""
+    return deadline is not None and deadline <= (now // 60 + 1) * 60 + 1
+
+
 def spend(rate: Rate, now: float) -> None:
     minute = int(now // 60)
     rate.used = rate.used + 1 if rate.minute == minute else 1

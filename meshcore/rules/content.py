@@ -22,7 +22,9 @@ MAX_DEPTH = 64
 MAX_IMAGES = 4
 MAX_ID_LENGTH = 128
 
-_MENTION = re.compile(rf"(?<![\w@/+-])@({PART}(?:/{PART})?+)(?![\w@-])")
+_LETTER = r"[^\W\u2e80-\U0010ffff]"  # Of the scripts that put spaces between words.
+_NOT_IN_AN_ADDRESS = rf"(?<![@/+-])(?<!{_LETTER})(?!(?<=\w)@[\w-]++\.[a-z])"
+_MENTION = re.compile(rf"(?=@){_NOT_IN_AN_ADDRESS}@({PART}(?:/{PART})?+)(?!{_LETTER}|[@-])")
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _encode = msgspec.json.Encoder().encode
 

@@ -14,7 +14,9 @@ WEBHOOK_SECRET_PREFIX = "whsec_mesh"
 _OWN = re.compile(rf"{TOKEN_PREFIX}[0-9a-f]{{48}}|{WEBHOOK_SECRET_PREFIX}[A-Za-z0-9+/]{{40}}")
 _FOREIGN = {
     "-----BEGIN ": r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----",
-    "sk-": r"(?:ant-[a-z]{3,5}\d\d-|proj-|svcacct-|admin-|or-v1-)(?=[\w-]{0,40}[A-Z\d])[\w-]{32}|[A-Za-z\d]{48}",
+    "sk-": r"(?:ant-[a-z]{3,5}\d\d-|proj-|svcacct-|admin-|or-v1-)(?=[\w-]{0,40}[A-Z\d])[\w-]{32}"
+    # Mixed case tells an older key from `task-` and a hash.
+    r"|(?=[a-z\d]{0,47}[A-Z])(?=[A-Z\d]{0,47}[a-z])[A-Za-z\d]{48}",
     "AKIA": r"[A-Z2-7]{16}(?![A-Za-z\d+/])",
     "ASIA": r"(?=[A-Z]{0,15}[2-7])[A-Z2-7]{16}(?![A-Za-z\d+/])",
     "AIza": r"Sy[\w-]{33}",

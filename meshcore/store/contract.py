@@ -7,7 +7,7 @@ So a store holds only bytes: a journal, tables keyed by scope and item, and imag
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import attrs
 
@@ -55,6 +55,7 @@ class Commit:
     """Images to write, or with None to remove."""
 
 
+@runtime_checkable
 class Store(Protocol):
     """Calls come from one thread at a time. Any of them may raise StoreError."""
 

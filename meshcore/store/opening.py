@@ -12,9 +12,9 @@ Location: TypeAlias = str | os.PathLike[str] | Store
 
 def open_store(location: Location) -> Store:
     """A path, ":memory:", a postgresql:// URL, or a store that is open already. It may block."""
-    if not isinstance(location, str | os.PathLike):
+    if isinstance(location, Store):
         return location
-    name = os.fspath(location)
+    name = os.fspath(location) if isinstance(location, str | os.PathLike) else ""
     if name == ":memory:":
         return MemoryStore()
     if name.startswith(("postgresql://", "postgres://")):
@@ -25,6 +25,6 @@ def open_store(location: Location) -> Store:
                 "PostgreSQL needs psycopg. Install meshcore with its `postgres` extra.", None
             ) from error
         return PostgresStore(name)
-    if "://" in name or not name.strip():
+    if "://" in name or "\0" in name or not name.strip():
         raise StoreError('A store is a file\'s path, ":memory:" or a postgresql:// URL.', None)
     return SqliteStore(name)

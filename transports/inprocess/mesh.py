@@ -14,6 +14,7 @@ from meshcore.client.manager import Operator
 from meshcore.client.owner import Owner, participant_on
 from meshcore.model.limits import Limits
 from meshcore.model.management import Configure
+from meshcore.model.refusals import invalid
 from meshcore.model.settings import Kind
 from meshcore.model.views import OPERATOR, Caller, Participant
 from meshcore.store.opening import Location
@@ -85,6 +86,8 @@ async def open_mesh(
     webhooks may reach although they are not public. Give `random` only in tests: it makes every id and
     token predictable.
     """
+    if not isinstance(limits, Limits | None):
+        raise invalid("limits", "must be a meshcore.Limits")
     hosted = hosting(store, limits or Limits(), random, webhook_allow)
     if trio.lowlevel.in_trio_task():
         async with hosted as host:

@@ -102,12 +102,16 @@ class ThreadLink(NodeLink):
         return link
 
     async def call(self, command: Command[R]) -> R:
+        crossing = self.crossing
+        if asyncio.get_running_loop() is not crossing.loop:
+            raise RuntimeError(
+                "This mesh was opened on another event loop. From threads, use meshcore.blocking."
+            )
         try:
             edge.check(command)  # Here, before the caller's other tasks can change its data.
         except Refusal:
             await asyncio.sleep(0)
             raise
-        crossing = self.crossing
         call = _FutureCall(command, self.caller, self.connection)
         call.crossing, call.future = crossing, crossing.loop.create_future()
         crossing.send(call)

@@ -73,7 +73,10 @@ def send(
     if role is not Role.ANSWER:
         allowance.check_listening(to, connected=connected)
         allowance.check_room(to, profile.account, recipient.mailbox.total, recipient.mailbox.by_account)
-    spending = [] if bounce else sender.check_rates(world.limits, world.now)
+    urgent = (
+        role is Role.ANSWER and request is not None and allowance.cannot_wait(request.deadline, world.now)
+    )
+    spending = [] if bounce else sender.check_rates(world.limits, world.now, urgent)
 
     # Everybody agrees. Nothing below may refuse.
     if spending:
