@@ -14,6 +14,7 @@ import attrs
 
 from meshcore.model.actions import Upload
 from meshcore.model.commands import Ask, Send
+from meshcore.model.management import Configure
 from meshcore.model.messages import Message
 from meshcore.model.queries import Export, GetImage
 from meshcore.model.refusals import CATALOGUE
@@ -137,7 +138,8 @@ class _Types:
         self.named: dict[str, Schema] = {}
 
     def inputs(self, route: Route) -> Schema:
-        notes = _notes(Settings) | _notes(Send if route.command is Ask else route.command)
+        command: type = Send if route.command is Ask else route.command
+        notes = _notes(Settings if command is Configure else command)
         properties = {name: self._field(field, notes) for name, field in route.fields.items()}
         for name, field in route.fields.items():
             if name in ("wait", "timeout"):
