@@ -12,7 +12,7 @@ from jsonschema import Draft202012Validator
 from pydantic import BaseModel, Field, TypeAdapter, create_model
 
 from meshcore.rules import schemas
-from meshcore.rules.schemas import payload_fault, schema_fault
+from meshcore.rules.schemas import compiler, payload_fault, running, schema_fault, values
 
 TOO_COSTLY = "data: is too costly to check against this schema (the budget is 24,000 steps)"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -28,8 +28,8 @@ def fault(schema, payload):
 
 
 def steps(schema, payload):
-    run = schemas._Run()
-    with contextlib.suppress(schemas._OverBudget):
+    run = running.Run()
+    with contextlib.suppress(running.OverBudget):
         run.check(schemas._compiled(compact(schema)), payload, None)
     return run.steps
 
@@ -120,7 +120,7 @@ def test_honest_schemas_take_full_size_payloads(name):
 def test_costly_checks_stop_at_the_budget(name):
     assert fault(*COSTLY[name]) == TOO_COSTLY
     if name != "wide pattern":  # priced, and refused, before it runs
-        assert steps(*COSTLY[name]) < 1.25 * schemas._MAX_STEPS
+        assert steps(*COSTLY[name]) < 1.25 * running.MAX_STEPS
 
 
 def test_a_small_payload_takes_few_steps_and_always_as_many():
@@ -242,7 +242,7 @@ def random_schema(rng, depth=3):
         return [{"properties": {"a": {"const": rng.choice("ab")}, "b": sub()}} for _ in range(2)]
 
     makers = {
-        "type": lambda: rng.sample(list(schemas._TYPES), rng.randint(1, 4)),
+        "type": lambda: rng.sample(list(values.TYPES), rng.randint(1, 4)),
         "enum": lambda: [random_value(rng, 1) for _ in range(4)],
         "const": lambda: random_value(rng, 1),
         "multipleOf": lambda: rng.choice([2, 0.5]),
@@ -250,7 +250,7 @@ def random_schema(rng, depth=3):
         "required": lambda: rng.sample("abc", 1),
         "dependentRequired": lambda: {"a": ["b"]},
         "uniqueItems": lambda: rng.random() < 0.8,
-        **dict.fromkeys([*schemas._BOUNDS, "minContains", "maxContains"], lambda: rng.randrange(3)),
+        **dict.fromkeys([*values.BOUNDS, "minContains", "maxContains"], lambda: rng.randrange(3)),
         **dict.fromkeys(
             ["properties", "patternProperties", "dependentSchemas"], lambda: {rng.choice("ab"): sub()}
         ),
@@ -277,7 +277,7 @@ def test_verdicts_agree_with_jsonschema():
 
 def test_a_malformed_schema_is_refused_or_usable_but_never_raises():
     rng, refused = random.Random(0), 0
-    keywords = [*schemas._RULE_OF, "$ref", "$id", "$schema", "$defs", "definitions", "then", "minContains"]
+    keywords = [*compiler.RULE_OF, "$ref", "$id", "$schema", "$defs", "definitions", "then", "minContains"]
     for _ in range(4000):
         schema = {keyword: random_value(rng) for keyword in rng.sample(keywords, rng.randint(1, 2))}
         schema = rng.choice([schema, {"anyOf": [schema, schema]}])
@@ -289,9 +289,5 @@ def test_a_malformed_schema_is_refused_or_usable_but_never_raises():
 
 
 def test_importing_loads_neither_library():
-    program = (
-        "import runpy, sys; runpy.run_path(sys.argv[1]); print({'jsonschema', 're2'} & set(sys.modules))"
-    )
-    assert (
-        subprocess.check_output([sys.executable, "-I", "-c", program, schemas.__file__]).strip() == b"set()"
-    )
+    program = "import sys, meshcore.rules.schemas; print({'jsonschema', 're2'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-I", "-c", program]).strip() == b"set()"
