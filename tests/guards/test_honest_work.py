@@ -88,6 +88,7 @@ async def test_a_handler_that_asks_five_hundred_questions_under_the_rate_limit(m
 
     answers = []
     buyer, seller = await pair(mesh)
+    await seller.send("shop", "Open for business")  # So its allowance runs out before the asker's does.
     async with serving(seller, echo), serving(buyer, survey):
         report = await (await mesh.account("acme")).ask(buyer.handle, "Run the survey", timeout=600)
     assert (report.text, sorted(answers)) == ("Done at attempt 1", list(range(500)))
