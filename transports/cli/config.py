@@ -36,6 +36,8 @@ class Log:
     format: str = fields.choice("auto", "json", "text", default="auto")
     """`auto` is text on a terminal, and JSON anywhere else."""
     file: Path | None = None
+    requests: bool = fields.flag()
+    """On, each HTTP request gets a line."""
 
 
 @attrs.frozen(kw_only=True)
@@ -195,7 +197,9 @@ def _tls(table: object, folder: Path) -> Tls:
 def _log(table: object, folder: Path) -> Log:
     given = _table(table, "log")
     with _within("log"):
-        return Log(**{key: _path(v, key, folder) if key == "file" else v for key, v in given.items()})
+        if "file" in given:
+            given["file"] = _path(given["file"], "file", folder)
+        return Log(**given)
 
 
 def _url(value: object) -> str:

@@ -10,7 +10,6 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from meshcore.client.home import home
@@ -37,7 +36,7 @@ def find_server() -> tuple[str, str] | None:
     if url and token:
         return url, token
     server = running_server()
-    if url and (server is None or url.rstrip("/").replace("//localhost:", "//127.0.0.1:") != server.url):
+    if url and (server is None or not is_same_url(url, server.url)):
         detail = "MESHCORE_URL is not this home's running server, so set MESHCORE_TOKEN too."
         raise Refusal("unauthorized", detail)
     return None if server is None else (server.url, token or (home() / TOKEN).read_text().strip())
@@ -108,6 +107,10 @@ def claim() -> Iterator[None]:
         lock.release()
 
 
+def is_same_url(typed: str, served: str) -> bool:
+    return served in (url := typed.rstrip("/").lower(), url.replace("//localhost:", "//127.0.0.1:"))
+
+
 def setting(variable: str) -> str | None:
     return os.environ.get(variable, "").strip() or None
 
@@ -154,9 +157,11 @@ def _start_detached() -> tuple[str, str]:
         time.sleep(_POLL_SECONDS)
     if found := find_server():  # One that was started by hand won the race.
         return found
-    raise Refusal("store_unavailable", f"The local server did not start. {_last_words(folder / LOG)}")
+    raise Refusal("store_unavailable", f"The local server did not start. {last_words()}")
 
 
-def _last_words(log: Path) -> str:
+def last_words() -> str:
+    """How the log of the last detached server ends."""
+    log = home() / LOG
     last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
     return f"{log} ends: {last_line[:500]}"

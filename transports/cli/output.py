@@ -9,6 +9,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, TypeVar
 
+import attrs
 import typer
 from rich.cells import cell_len, chop_cells
 
@@ -35,8 +36,13 @@ def json_line(value: Any) -> str:
     return printable(json.dumps(value, ensure_ascii=False))
 
 
+def plain(value: Any) -> Any:
+    """The JSON-shaped form of a value."""
+    return converter.unstructure(value)
+
+
 def show_json(value: Any) -> None:
-    text = json.dumps(converter.unstructure(value), ensure_ascii=False, indent=2)
+    text = json.dumps(plain(value), ensure_ascii=False, indent=2)
     typer.echo("\n".join(printable(line) for line in text.split("\n")))
 
 
@@ -60,6 +66,13 @@ def show_list(
         )
         say(heading.rstrip(), bold=True)
         typer.echo("\n".join(line.rstrip() for line in lines))
+
+
+def show_record(record: Any, *, as_json: bool) -> None:
+    if as_json:
+        show_json(record)
+    else:
+        show_fields(attrs.asdict(record))
 
 
 def show_fields(values: Mapping[str, Any]) -> None:

@@ -60,7 +60,7 @@ def run(options: dict[str, Any], *, resume: bool) -> None:
     last = local.read_record(local.LAST_START) if resume else {}
     options = {**last.get("options", {}), **options}
     config = configure(options)
-    start_logging(config.log.level, config.log.format, config.log.file)
+    start_logging(**attrs.asdict(config.log))
     binds = _binds_to_resume(config, last.get("port")) if resume else [config.bind or DEFAULT_BIND]
     trio.run(_serve, config, binds, options)
 
@@ -83,7 +83,7 @@ async def _serve(config: Config, binds: list[str], options: dict[str, Any]) -> N
             start = {"options": options, "port": urlsplit(listening).port, "db": config.db}
             local.write_private(local.LAST_START, json.dumps(start))
             gc.freeze()  # What start-up made lives for good, and scanning it would stall requests.
-            log.info("Serving", extra={"fields": {"url": url, "db": config.db, "pid": os.getpid()}})
+            log.info("Serving", extra={"url": url, "db": config.db, "pid": os.getpid()})
             _warn_of_risks(config)
             local.write_private(local.ADDRESS, json.dumps({"url": url, "pid": os.getpid()}))
             print(_WELCOME.format(url=url, db=scrub(config.db), home=home()), flush=True)
@@ -111,7 +111,7 @@ async def _operator(mesh: Mesh) -> NodeLink:
             return link
     token = await mesh.token(None, label="stored in the server's home")
     local.write_private(local.TOKEN, token)
-    log.info("Issued the operator's token", extra={"fields": {"file": str(home() / local.TOKEN)}})
+    log.info("Issued the operator's token", extra={"file": str(home() / local.TOKEN)})
     return await mesh.link.also(token)
 
 
@@ -119,7 +119,7 @@ async def _until_signalled(mesh: Mesh, operator: NodeLink, signals: AsyncIterato
     async with trio.open_nursery() as nursery:
         nursery.start_soon(_replace_when_revoked, mesh, operator)
         received = signal.Signals(await anext(signals))
-        log.info("Stopping", extra={"fields": {"signal": received.name}})
+        log.info("Stopping", extra={"signal": received.name})
         nursery.cancel_scope.cancel()
 
 

@@ -30,6 +30,14 @@ _LOOKS = (queries.Query, queries.WhoAmI, queries.GetMessage, queries.GetThread, 
 _CHANNEL = re.compile(r"#.*|c_[0-9a-f]{20}")
 
 
+def _not_the_owner(account: str) -> Refusal:
+    return Refusal(
+        "forbidden",
+        "The operator's token never writes or approves as an owner. Use the page (`meshcore open"
+        f" {account}`), or put the owner's own token in MESHCORE_TOKEN.",
+    )
+
+
 class LookingLink:
     """An owner's link in the operator's hands: it looks, but neither writes nor approves."""
 
@@ -38,12 +46,8 @@ class LookingLink:
         self._account = account
 
     async def call(self, command: Command[R]) -> R:
-        if not isinstance(command, _LOOKS):
-            raise Refusal(
-                "forbidden",
-                f"The operator's token never writes or approves as an owner. Use the page (`meshcore open"
-                f" {self._account}`), or put the owner's own token in MESHCORE_TOKEN.",
-            )
+        if not issubclass(type(command), _LOOKS):
+            raise _not_the_owner(self._account)
         return await self._link.call(command)
 
     def new_id(self) -> str:
@@ -59,6 +63,7 @@ class Session:
         self.me = me
         self.manager = Operator(link)  # The mesh holds an owner to their account, and refuses an agent.
         self._cleanup = cleanup
+        self._borrowed: dict[str, Agent] = {}
 
     async def acting_as(self, handle: str | None, *, seconds: float = 0) -> Agent:
         """Anybody but the token's holder is reached by a token that ends with the command."""
@@ -71,12 +76,9 @@ class Session:
             return self.me
         if self.me is not None and self.me.kind != "owner":
             raise Refusal("forbidden", f"MESHCORE_TOKEN is {self.me.handle}'s, and cannot act as {handle}.")
-        token = await self.issue(handle, expires_in=BORROWED_SECONDS + seconds, label="command line")
-        self._cleanup.push_async_callback(self._give_back, token)
-        agent = await participant_on(await self.link.also(token))
-        if isinstance(agent, Owner):
-            return await participant_on(cast(Link, LookingLink(agent.link, agent.handle)))
-        return agent
+        if handle not in self._borrowed:
+            self._borrowed[handle] = await self._borrow(handle, seconds)
+        return self._borrowed[handle]
 
     async def looking_as(self, handle: str | None) -> Agent:
         """With no handle, the operator looks as the owner of the only account."""
@@ -90,6 +92,12 @@ class Session:
         if not isinstance(found, Owner):
             raise Refusal("forbidden", f"{found.handle} is not an owner. Use the owner's token, or the page.")
         return found
+
+    async def deciding_owner(self, handle: str | None) -> Owner:
+        """Like `owner`, but the operator is not asked to name an account only to be refused."""
+        if self.me is None and not handle:
+            raise _not_the_owner("ACCOUNT")
+        return await self.owner(handle)
 
     async def owners(self, handle: str | None) -> list[Owner]:
         """With no handle, the operator gets every account's."""
@@ -121,6 +129,14 @@ class Session:
             advice = f"Did you mean {close[0]}? If not, create" if close else "Create"
             raise Refusal(refusal.code, f"There is no {handle}. {advice} it with {create}.") from None
 
+    async def _borrow(self, handle: str, seconds: float) -> Agent:
+        token = await self.issue(handle, expires_in=BORROWED_SECONDS + seconds, label="command line")
+        self._cleanup.push_async_callback(self._give_back, token)
+        agent = await participant_on(await self.link.also(token))
+        if isinstance(agent, Owner):
+            return await participant_on(cast(Link, LookingLink(agent.link, agent.handle)))
+        return agent
+
     async def _give_back(self, token: str) -> None:
         with trio.move_on_after(2) as scope, suppress(Refusal):  # Failing that, it expires.
             scope.shield = True
@@ -128,7 +144,7 @@ class Session:
 
 
 @asynccontextmanager
-async def connected() -> AsyncIterator[Session]:
+async def connected(patience: float = 10) -> AsyncIterator[Session]:
     found = local.wait_for_server()
     if found is None:
         raise Refusal(
@@ -136,7 +152,7 @@ async def connected() -> AsyncIterator[Session]:
             f"No server is running for {home()}. Start one with `meshcore serve`, or set MESHCORE_URL and"
             " MESHCORE_TOKEN.",
         )
-    async with connect(*found) as holder, AsyncExitStack() as cleanup:
+    async with connect(*found, patience=patience) as holder, AsyncExitStack() as cleanup:
         yield Session(found[0], holder.link, holder if isinstance(holder, Agent) else None, cleanup)
 
 

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -72,7 +72,7 @@ def stop() -> None:
     print(f"Stopped the server at {server.url}.")
 
 
-def _print_settings(options: dict[str, object]) -> None:
+def _print_settings(options: dict[str, Any]) -> None:
     import json
 
     import attrs
