@@ -198,3 +198,16 @@ async def test_a_one_way_agent_sends_but_takes_nothing(mesh):
 async def test_a_one_way_agent_gives_no_hint_to_a_sender_that_it_would_not_admit(mesh):
     visitor, _ = await strangers(mesh, visibility="private", one_way="Go away.")
     assert not await admitted(visitor, "acme/desk")
+
+
+async def test_a_block_may_use_a_global_name(mesh):
+    await mesh.agent("acme/desk", visibility="public", blocked=["sage"])
+    assert not await admitted(await mesh.agent("globex/visitor", name="sage"), "acme/desk")
+
+
+async def test_claiming_a_listed_name_admits_nobody(mesh):
+    await mesh.account("acme", team=["future-partner"])
+    await mesh.agent("acme/private")
+    await mesh.agent("acme/desk", visibility="public", admits=["future-partner"])
+    impostor = await mesh.agent("globex/visitor", name="future-partner")
+    assert [await admitted(impostor, handle) for handle in ("acme/private", "acme/desk")] == [False, False]

@@ -215,3 +215,20 @@ async def test_an_outsider_learns_nothing_from_status(mesh):
     answer = await answer_to(outsider.status(sent.id))
     assert answer[0] == "message_not_found"
     assert answer == await answer_to(outsider.status("no-such-message"))
+
+
+async def test_a_lease_ends_with_its_holders_connection(stage):
+    for attempt, reader in enumerate(("gone", "successor"), 1):
+        async with stage.open() as mesh:
+            writer, reviewer = await colleagues(mesh)
+            await writer.send("acme/reviewer", "hello", client_id="1")
+            assert attempts(await reviewer.read(reader=reader)) == [("hello", attempt)]
+
+
+async def test_a_pasted_id_may_have_blanks_around_it(mesh):
+    writer, reviewer = await colleagues(mesh)
+    sent = await writer.send("acme/reviewer", "hello")
+    await reviewer.read()
+    await reviewer.send(channel=f" {sent.channel}\n", text="hi", reply_to=f" {sent.id}\n")
+    await reviewer.ack(f" {sent.id}\n")
+    assert await writer.status(f" {sent.id}\n") == "acknowledged"

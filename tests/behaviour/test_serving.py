@@ -236,19 +236,33 @@ async def test_a_handlers_sends_wait_out_the_rate(stage):
         assert texts(await writer.read()) == ["sent", "replied", "returned on attempt 1"]
 
 
-async def test_a_returned_reply_waits_for_room_and_the_ack_waits_with_it(stage, mesh):
+async def test_the_ack_waits_with_a_returned_reply(stage):
     async def review(message):
         return "Done"
+
+    async with stage.open(participant_per_minute=1) as mesh:
+        writer, reviewer = await colleagues(mesh)
+        await reviewer.send("acme", "uses the rate")
+        async with serving(reviewer, review):
+            sent = await writer.send("acme/reviewer", "job")
+            await stage.advance(50, step=10)
+            assert (await writer.read(), await writer.status(sent.id)) == ([], "delivered")
+            await stage.advance(10)
+        assert (texts(await writer.read()), await writer.status(sent.id)) == (["Done"], "acknowledged")
+
+
+async def test_a_handlers_sends_wait_for_room(stage, mesh):
+    async def review(message):
+        await message.reply("replied")
+        await reviewer.send("acme/writer", f"sent on attempt {message.attempt}")
 
     writer, reviewer = await mesh.agent("acme/writer", capacity=1), await mesh.agent("acme/reviewer")
     await reviewer.send("acme/writer", "filler")
     async with serving(reviewer, review):
-        sent = await writer.send("acme/reviewer", "job")
-        await stage.advance(5)
-        assert await writer.status(sent.id) == "delivered"
-        await drain(writer)
-        await stage.advance(5)
-    assert (texts(await writer.read()), await writer.status(sent.id)) == (["Done"], "acknowledged")
+        await writer.send("acme/reviewer", "job")
+        for expected in ("filler", "replied", "sent on attempt 1"):
+            await stage.advance(5)
+            assert texts(await drain(writer)) == [expected]
 
 
 async def test_an_asks_timeout_starts_when_it_is_accepted(stage, mesh):
@@ -339,3 +353,50 @@ async def test_outside_a_handler_a_full_mailbox_is_a_refusal_even_while_one_runs
         await reviewer.send("acme/writer", "filler")
         with refused("agent_busy"):
             await reviewer.send("acme/writer", "more")
+
+
+async def test_two_full_agents_that_answer_each_other_both_catch_up(stage, mesh):
+    async def answer(message):
+        return None if message.reply_to else "Done"
+
+    writer, reviewer = (
+        await mesh.agent("acme/writer", capacity=2),
+        await mesh.agent("acme/reviewer", capacity=2),
+    )
+    for _ in range(2):
+        sent = await writer.send("acme/reviewer", "job")
+        await reviewer.send("acme/writer", "job")
+    async with serving(writer, answer), serving(reviewer, answer):
+        await stage.advance(20)
+    assert texts(await writer.history(sent.channel)) == ["job"] * 4 + ["Done"] * 4
+
+
+async def test_a_peer_that_takes_no_replies_cannot_occupy_every_worker(stage, mesh):
+    async def review(message):
+        return "Done"
+
+    stuck, reviewer = await mesh.agent("acme/stuck", capacity=1), await mesh.agent("acme/reviewer")
+    writer = await mesh.agent("acme/writer")
+    async with serving(reviewer, review, ordered=False, concurrency=2):
+        for _ in range(4):
+            await stuck.send("acme/reviewer", "job")
+        await stage.settle()
+        await writer.send("acme/reviewer", "job")
+        await stage.advance(10)
+    assert texts(await writer.read()) == ["Done"]
+
+
+async def test_an_error_that_cannot_be_printed_is_a_failure_like_any_other(stage, mesh):
+    class Broken(Exception):
+        def __str__(self):
+            return self.missing
+
+    async def review(message):
+        raise Broken
+
+    writer, reviewer = await colleagues(mesh)
+    async with serving(reviewer, review):
+        sent = await writer.send("acme/reviewer", "job")
+        await stage.settle()
+    [letter] = await reviewer.transcript(sent.thread_id)
+    assert [attempt.outcome for attempt in letter.attempts] == ["failed"]

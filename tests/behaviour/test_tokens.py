@@ -1,3 +1,5 @@
+import trio
+
 from meshcore import Owner
 
 from ..support import refused
@@ -118,3 +120,17 @@ async def test_an_owners_token_manages_no_other_account(mesh):
 async def test_the_operators_token_is_no_participant(mesh):
     with refused("forbidden"):
         await signed_in(mesh, await mesh.token(None))
+
+
+async def test_revoking_frees_what_the_tokens_serve_loop_held(stage, mesh):
+    async def slow(message):
+        await trio.sleep_forever()
+
+    writer, reviewer = await colleagues(mesh)
+    token = await mesh.token("acme/reviewer")
+    doomed = await signed_in(mesh, token)
+    await writer.send("acme/reviewer", "job")
+    async with meanwhile(stage, lambda: doomed.serve(slow)):
+        await mesh.revoke(token)
+        await stage.settle()
+        assert [message.attempt for message in await reviewer.read()] == [2]

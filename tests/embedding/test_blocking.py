@@ -6,7 +6,7 @@ import attrs
 import pytest
 
 from meshcore import Limits, Message, Reply, Router, render
-from meshcore.blocking import open_mesh
+from meshcore.blocking import connect, open_mesh
 
 from ..support import refused
 
@@ -132,3 +132,9 @@ def test_closing_while_serving_is_never_a_failure(tmp_path, threads):
             mesh.agent("acme/writer").send("acme/reviewer", "job", client_id="1")
             assert started.wait(5)
         closed.set()
+
+
+def test_a_blocking_program_can_serve_its_mesh_to_others(mesh, writer, reviewer):
+    with mesh.serve_http("127.0.0.1:0") as url, connect(url, mesh.token("acme/writer")) as remote:
+        remote.send("acme/reviewer", "hello")
+        assert [message.sender for message in reviewer.read()] == ["acme/writer"]
