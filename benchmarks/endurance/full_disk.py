@@ -13,32 +13,31 @@ from pathlib import Path
 from typing import Any
 
 from .kills import corruption
-from .rig import Load, Server, conclude, losses, scratch
+from .rig import Load, Server, conclude, losses, scratch, until
 
 DISK_MIB = 128
 
 
 def run(folder: Path, disk: Path, *, rounds: int, rate: float, seconds_each: float) -> dict[str, Any]:
-    ballast, failed_cycles = disk / "ballast", 0.0
+    ballast = disk / "ballast"
     with (
         Server(folder, disk / "mesh.db") as server,
         Load(server, rate=rate, seconds=rounds * seconds_each) as load,
     ):
         for _ in range(rounds):
-            before = server.metrics()["meshcore_store_failures_total"]
-            _fill(ballast)
-            server.await_count("store_failures", before)
-            time.sleep(seconds_each / 10)
-            failed_cycles += server.metrics()["meshcore_store_failures_total"] - before
-            server.kill()
-            server.start()
-            server.await_count("store_failures")
-            confirmed = server.metrics()["meshcore_messages_total"]
-            ballast.unlink()
-            server.await_count("messages", confirmed)  # It recovers with no further restart.
+            for restart in (False, True):
+                _fill(ballast)
+                until(lambda: not server.is_healthy(), "the store to fail")
+                time.sleep(seconds_each / 20)
+                if restart:
+                    server.kill()
+                    server.start()
+                ballast.unlink()
+                until(server.is_healthy, "the store to recover")
+                server.await_messages()
         report = load.report()
     faults = losses(report) + corruption(server.db)
-    return {"rounds": rounds, "failed_cycles": failed_cycles, "load": report, "faults": faults}
+    return {"times_full": 2 * rounds, "killed_while_full": rounds, "load": report, "faults": faults}
 
 
 def _fill(ballast: Path) -> None:

@@ -24,7 +24,7 @@ def run(folder: Path, *, kills: int, rate: float, seconds_each: float) -> dict[s
                     server.kill()
                     killed += 1
                     server.start()
-                    server.await_count("messages")
+                    server.await_messages()
                     time.sleep(pauses.uniform(0, 0.3))
                 reports.append(load.report())
     faults = [fault for report in reports for fault in losses(report)]

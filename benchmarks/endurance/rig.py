@@ -7,9 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -17,7 +17,7 @@ from ..harness import free_port
 from ..harness.machine import SCRATCH
 
 MESHCORE = [sys.executable, "-m", "meshcore"]
-START_SECONDS = 120
+PATIENCE_SECONDS = 120
 
 
 class Server:
@@ -61,21 +61,25 @@ class Server:
             self.process.kill()
 
     def metrics(self) -> dict[str, float]:
-        request = urllib.request.Request(
-            f"{self.url}/metrics", headers={"Authorization": f"Bearer {self.token}"}
-        )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            request, timeout=60
-        ) as response:
-            text = response.read().decode()
+        text = self._get("/metrics")[1]
         return {name: float(value) for name, value in re.findall(r"^(\w+) (\S+)$", text, re.MULTILINE)}
 
-    def await_count(self, counter: str, beyond: float = 0) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while self.metrics()[f"meshcore_{counter}_total"] <= beyond:
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"The server counted no more {counter}.")
-            time.sleep(0.05)
+    def is_healthy(self) -> bool:
+        return self._get("/healthz")[0] == 200
+
+    def await_messages(self) -> None:
+        """Until it accepts one more."""
+        before = self.metrics().get("meshcore_messages_total", 0)
+        until(
+            lambda: self.metrics().get("meshcore_messages_total", 0) > before,
+            "the server to accept a message",
+        )
+
+    def _get(self, path: str) -> tuple[int, str]:
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
+            connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
+            response = connection.getresponse()
+            return response.status, response.read().decode()
 
 
 class Load:
@@ -90,7 +94,7 @@ class Load:
         command = [*MESHCORE, "load", self._server.url, *self._options]
         self.process = subprocess.Popen(command, env=self._server.env, stdout=self._output)
         try:
-            self._server.await_count("messages")
+            self._server.await_messages()
         except BaseException:
             self.__exit__()
             raise
@@ -107,6 +111,14 @@ class Load:
         report: dict[str, Any] = json.load(self._output)
         del report["series"]
         return report
+
+
+def until(holds: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not holds():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Gave up waiting for {what}.")
+        time.sleep(0.05)
 
 
 def losses(report: dict[str, Any]) -> list[str]:

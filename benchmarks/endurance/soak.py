@@ -18,14 +18,13 @@ from meshcore import Message, Operator, connect
 from .rig import Load, Server, conclude, losses, scratch
 
 SAMPLES = 90
-VISITS_PER_SECOND = 3
 GROWTH_ALLOWED = {"memory_mib": 8, "tasks": 10, "descriptors": 5, "actors": 100, "wal_mib": 1}
 """From the middle third of the run to the last. The first third is for caches to fill."""
 
 
-def run(folder: Path, *, seconds: float, rate: float) -> dict[str, Any]:
+def run(folder: Path, *, seconds: float, rate: float, visits_per_second: float) -> dict[str, Any]:
     with Server(folder) as server, Load(server, rate=rate, seconds=seconds, size=1_000) as load:
-        samples, visits = trio.run(_visit_and_watch, server, seconds)
+        samples, visits = trio.run(_visit_and_watch, server, seconds, visits_per_second)
         report = load.report()
         errors = [line for line in server.log.read_text().splitlines() if "ERROR" in line.upper()]
     thirds = {name: by_thirds([sample[name] for sample in samples]) for name in GROWTH_ALLOWED}
@@ -49,12 +48,14 @@ def growth(thirds: dict[str, dict[str, list[float]]]) -> list[str]:
     ]
 
 
-async def _visit_and_watch(server: Server, seconds: float) -> tuple[list[dict[str, float]], Counter[str]]:
+async def _visit_and_watch(
+    server: Server, seconds: float, visits_per_second: float
+) -> tuple[list[dict[str, float]], Counter[str]]:
     samples, visits, began = [], Counter[str](), trio.current_time()
 
     async def keep_visiting(operator: Operator) -> None:
         for number, way in zip(count(), cycle(_WAYS)):
-            await trio.sleep_until(began + number / VISITS_PER_SECOND)
+            await trio.sleep_until(began + number / visits_per_second)
             await _visit(server, operator, number, way)
             visits[way.__name__.lstrip("_")] += 1
 
@@ -94,11 +95,14 @@ async def _ask_and_answer(server: Server, guest_token: str, host_token: str) -> 
     async def answer(message: Message) -> str:
         return "Here"
 
-    async with connect(server.url, guest_token) as guest, connect(server.url, host_token) as host:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(host.serve, answer)
-            await guest.ask(host.handle, "Anybody there?")
-            nursery.cancel_scope.cancel()
+    async with (
+        connect(server.url, guest_token) as guest,
+        connect(server.url, host_token) as host,
+        trio.open_nursery() as nursery,
+    ):
+        nursery.start_soon(host.serve, answer)
+        await guest.ask(host.handle, "Anybody there?")
+        nursery.cancel_scope.cancel()
 
 
 async def _leave_mail_unacknowledged(server: Server, guest_token: str, host_token: str) -> None:
@@ -135,5 +139,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=900)
     parser.add_argument("--rate", type=float, default=100)
+    parser.add_argument("--visits-per-second", type=float, default=3)
     with scratch() as folder:
         conclude(run(folder, **vars(parser.parse_args())))

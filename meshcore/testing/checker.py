@@ -62,6 +62,7 @@ class _Facts:
         )
         settled = history.of(events.Settled)
         self.acks = _grouped((call for call in settled if call.how == "ack"), lambda ack: (ack.who, ack.id))
+        self.returned = {(call.who, call.reply_client_id) for call in settled if call.reply_client_id}
         self.requeued = {call.id for call in settled if call.how == "requeue"}
         self.first_seen = {(seen.who, seen.id): seen.at for seen in reversed(self.deliveries)}
         self.direct = [message for message in self.stored.values() if message.recipient in self.audit.watched]
@@ -69,6 +70,15 @@ class _Facts:
     def ack_began(self, message: Stored) -> float:
         acks = self.acks.get((message.recipient or "", message.id))
         return acks[0].at if acks else inf
+
+    def is_owed(self, message: Stored) -> bool:
+        """Answers, and replies that come with an ack, get into a full mailbox."""
+        return message.answers is not None or (message.sender, message.client_id) in self.returned
+
+    def could_not_wait(self, message: Stored) -> bool:
+        """An answer passes a spent rate if its request would time out by the time the next minute starts."""
+        request = self.stored.get(message.answers or "")
+        return request is not None and (request.deadline or inf) <= message.sent_at // 60 * 60 + 61
 
     def ack_confirmed(self, who: str, id: str) -> float:
         return min((ack.confirmed_at for ack in self.acks.get((who, id), ())), default=inf)
@@ -167,7 +177,7 @@ def within_capacity(facts: _Facts) -> Findings:
             first_seen = facts.first_seen.get((recipient, message.id), inf)
             arrived, left = min(confirmed.get(message.id, inf), first_seen), facts.ack_began(message)
             ended_otherwise = message.status in ("dead", "expired", "denied") or message.id in facts.requeued
-            if arrived < left and message.answers is None and not ended_otherwise:
+            if arrived < left and not facts.is_owed(message) and not ended_otherwise:
                 account = _account(message.sender)
                 changes += [(arrived, 1, account, message.id), (left, -1, account, message.id)]
         own, held = _account(recipient), Counter[str]()
@@ -186,7 +196,11 @@ def within_rates(facts: _Facts) -> Findings:
         return
     exempt = {change.who for change in facts.history.of(events.RateSet)}
     steps = [fault.clock_step for fault in facts.history.of(events.Fault) if fault.clock_step]
-    counted = [message for message in facts.stored.values() if message.type not in _FREE_TYPES]
+    counted = [
+        message
+        for message in facts.stored.values()
+        if message.type not in _FREE_TYPES and not facts.could_not_wait(message)
+    ]
     scopes: list[tuple[Callable[[str], str], int | None]] = [
         (str, facts.limits.participant_per_minute),
         (_account, facts.limits.account_per_minute),
@@ -202,7 +216,7 @@ def within_rates(facts: _Facts) -> Findings:
 def one_ending(facts: _Facts) -> Findings:
     endings: defaultdict[str, set[str]] = defaultdict(set)
     for message in facts.stored.values():
-        if message.answers is not None:
+        if message.answers is not None and message.status not in ("denied", "expired"):
             endings[message.answers].add(message.id)
     for told in facts.history.of(events.Told):
         if told.ends_request:

@@ -45,6 +45,10 @@ class _Killed(BaseException):
     """Ends a node where it stands, with no chance to tidy up."""
 
 
+class _Injected(StoreError):
+    pass
+
+
 class Cluster:
     def __init__(self, size: int, limits: Limits, dice: Dice, nursery: trio.Nursery) -> None:
         self.limits = limits
@@ -92,7 +96,7 @@ class Cluster:
                         await nursery.start(node.run)
                         if node.alive:
                             self.running.append(node)
-                except* (_Killed, StoreError):
+                except* (_Killed, _Injected):
                     pass
             node.kill()
             del self.on_power_loss[node.kill]
@@ -153,10 +157,12 @@ class _FaultyStore:
         self._instant, self._cycles = now, self._cycles + 1 if now == self._instant else 0
         if self._cycles > _CYCLES_AT_ONE_INSTANT:
             raise RuntimeError(f"{self._node.name} is kept busy, and no time passes")
+        if not isinstance(self._node.trouble, _Injected | None):
+            raise RuntimeError(f"{self._node.name} cannot use a store that works") from self._node.trouble
         if not self._node.alive:
             raise _Killed
         if now < self._unreachable_until:
-            raise StoreError("The simulated store is out of reach.")
+            raise _Injected("The simulated store is out of reach.")
         return self._cluster.disk.begin(position)
 
     def commit(self, commit: Commit) -> None:
@@ -168,7 +174,7 @@ class _FaultyStore:
             seconds = dice.pause(5)
             self._unreachable_until = trio.current_time() + seconds
             note("failed_commits", f"a commit fails, and {node.name} loses its store for {seconds:.1f} s")
-            raise StoreError("The simulated commit failed.")
+            raise _Injected("The simulated commit failed.")
         crashes = dice.strikes("crashes")
         if crashes and dice.random() < 0.5:
             self._crash("before")
@@ -187,7 +193,7 @@ class _FaultyStore:
             node.close()
         if dice.strikes("doubtful_commits"):
             note("doubtful_commits", f"a commit succeeds, but {node.name} is told that it failed")
-            raise StoreError("The simulated commit may have failed.")
+            raise _Injected("The simulated commit may have failed.")
 
     def _crash(self, when: str) -> None:
         self._cluster.history.fault("crashes", f"{self._node.name} crashes {when} a commit")

@@ -38,9 +38,13 @@ class Faults:
     """Per message: the handler's process is killed, part way or just before its ack."""
 
     @classmethod
+    def kinds(cls) -> list[str]:
+        return list(attrs.fields_dict(cls))
+
+    @classmethod
     def only(cls, **chances: float) -> Self:
         """These faults, and no others."""
-        return cls(**dict.fromkeys(attrs.fields_dict(cls), 0.0) | chances)
+        return cls(**dict.fromkeys(cls.kinds(), 0.0) | chances)
 
 
 class Dice(Random):

@@ -71,20 +71,30 @@ class Simulation(Operator):
         )
 
     async def settle(self, *readers: Agent) -> None:
-        """End the faults, and wait until the served agents, and these `readers` too, have no mail left."""
-        self._cluster.dice.load(Faults.only())
+        """Wait until the served agents, and these `readers` too, have no mail left. It ends the faults.
+
+        They go on at first, since most of the handlers' work may still lie ahead.
+        """
         self.readers |= {agent.handle: agent for agent in readers}
-        pause, give_up_at = 0.1, trio.current_time() + SETTLE_SECONDS
-        while trio.current_time() < give_up_at:
+        with trio.move_on_after(2 * (self._cluster.limits.lease_seconds or 60)) as with_faults:
+            await self._await_quiet()
+        self._cluster.dice.load(Faults.only())
+        if with_faults.cancelled_caught:
+            with trio.move_on_after(SETTLE_SECONDS):
+                return await self._await_quiet()
+            raise NotDrained(
+                f"There was still mail {SETTLE_SECONDS:,} virtual seconds after the faults ended."
+            )
+
+    async def _await_quiet(self) -> None:
+        pause = 0.1
+        while True:
             # The mailboxes are looked at in turn, so mail could slip past if anything happened meanwhile.
             seen = len(self.history.events)
             if await self._is_quiet() and len(self.history.events) == seen:
                 return
             await trio.sleep(pause)
             pause = min(pause * 1.5, 60)
-        raise NotDrained(
-            f"Mail was still moving or waiting {SETTLE_SECONDS:,} virtual seconds after the faults ended."
-        )
 
     async def _is_quiet(self) -> bool:
         for agent in self.readers.values():

@@ -62,7 +62,7 @@ def simulate(
     nodes: int = 1,
     faults: Faults | None = None,
     limits: Limits | None = None,
-    time_limit: float = 86_400,
+    time_limit: float = 7_200,
 ) -> None:
     """Run `async def scenario(sim)` under each seed, and raise `SimulationFailed` at the first to fail.
 
@@ -87,7 +87,7 @@ def run_seed(
     nodes: int = 1,
     faults: Faults | None = None,
     limits: Limits | None = None,
-    time_limit: float = 86_400,
+    time_limit: float = 7_200,
 ) -> Run:
     """One run, failed or not. The same arguments always give the same history."""
     if not 1 <= nodes <= MAX_NODES:
