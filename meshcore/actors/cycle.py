@@ -44,8 +44,6 @@ class Cycle:
         self.world = world
         self.done: list[Call] = []
         """Calls with a result, which must not be released before the commit."""
-        self.chores: list[Call] = []
-        """What it has left for the next cycle to do."""
         self.next_sweep = inf
         self._broken: list[Call] = []
 
@@ -166,7 +164,7 @@ class Cycle:
         if call.key is not None:
             world.waiting.unpark(call)
             if call.tidy is not None and isinstance(result, Refusal):
-                self.chores.append(Call(Abandon(call), NOBODY, None))
+                self.world.chores.append(Call(Abandon(call), NOBODY, None))
         self.done.append(call)
 
     def _break_off(self, call: Call, refusal: Refusal) -> _Abort:
@@ -174,9 +172,9 @@ class Cycle:
         call.result = refusal
         self._broken.append(call)
         if call.tidy is not None:
-            self.chores.append(Call(Abandon(call), NOBODY, None))
+            self.world.chores.append(Call(Abandon(call), NOBODY, None))
         if isinstance(call.command, Fire):
-            self.chores.append(Call(Fire(call.command.key, postpone=True), NOBODY, None))
+            self.world.chores.append(Call(Fire(call.command.key, postpone=True), NOBODY, None))
         return _Abort()
 
 

@@ -167,9 +167,9 @@ class Node:
         for call in done:
             if not call.cancelled:
                 call.deliver()
-        if cycle.chores:
-            self._queues[Turn.IN_ORDER].extend(cycle.chores)
-            cycle.chores.clear()
+        if self.world.chores:
+            self._queues[Turn.IN_ORDER].extend(self.world.chores)
+            self.world.chores.clear()
 
     def _decide_and_commit(self, batch: list[Call], last: bool) -> Commit | None:
         commit = self._cycle.decide(batch, last=last)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from math import inf
 from random import Random
 
+from ..model.commands import Detach
 from ..model.limits import Limits
 from ..model.profile import Profile
 from ..model.records import Grant, Mail
@@ -38,6 +39,8 @@ class World:
         self.waiting = Waiting()
         self.presence = Presence(f"{random.getrandbits(40):010x}", ledger, self.waiting)
         self.timers = Timers(ledger.timers)
+        self.chores: list[Call] = []
+        """What is left for the next cycle to do."""
         self.events: list[str] = []
         """What this cycle did that an operator would count."""
         self.totals = Counter[str]()
@@ -84,7 +87,7 @@ class World:
         return grant
 
     def end_access(self, has_lost_it: Callable[[Caller], bool]) -> None:
-        """Detach those callers' readers, and run their waiting calls again, to be refused."""
+        """Stop those callers' readers, and run their waiting calls again, to be refused."""
         for call in self.waiting:
             if has_lost_it(call.caller):
                 self.waiting.stir(call.key)
@@ -92,6 +95,8 @@ class World:
             for reader, attachment in list(readers.items()):
                 if has_lost_it(Caller(participant, attachment.token_hash)):
                     self.presence.detach(participant, reader)
+                    if attachment.call is None:
+                        self.chores.append(Call(Detach(reader), Caller(participant), None))
 
     def is_leased(self, recipient: str, mail: Mail) -> bool:
         return mail.lease is not None and self.presence.lease_end(mail.lease, recipient) > self.now

@@ -7,6 +7,7 @@ A waiting request is the only credit there is, so the mesh never hands out more 
 import logging
 from collections.abc import Awaitable, Callable
 from math import inf
+from traceback import TracebackException
 from typing import Any, NoReturn, TypeAlias
 
 import anyio
@@ -228,7 +229,7 @@ class ServeLoop:
             log.warning(
                 "The handler failed on %s, attempt %d\n%s", message.id, message.attempt, loggable(error)
             )
-        text = recordable(f"{type(error).__name__}: {error}")
+        text = recordable(f"{type(error).__name__}: {TracebackException.from_exception(error, limit=0)}")
         self._link.post(Nack([message.id], self._reader.name, text, isinstance(error, Reject)))
         return False
 

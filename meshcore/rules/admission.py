@@ -14,8 +14,10 @@ def is_listed(sender: Profile, entries: list[str]) -> bool:
 
 def is_blocked(sender: Profile, recipient: Profile, account: Settings) -> bool:
     """`account` is the recipient's. A block holds even in an open conversation."""
+    blocked = recipient.settings.blocked + account.blocked
+    # Anybody can claim a global name, so one may keep a sender out but never let one in.
     return sender.account != recipient.account and (
-        is_listed(sender, recipient.settings.blocked) or is_listed(sender, account.blocked)
+        is_listed(sender, blocked) or sender.settings.name in blocked
     )
 
 

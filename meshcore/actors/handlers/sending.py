@@ -1,6 +1,6 @@
 """A send. It has three owners: the sender, the conversation and the recipient. All agree before any acts."""
 
-from ...model.commands import Ask, Send
+from ...model.commands import Ask, Finish, Send
 from ...model.draft import Draft
 from ...model.ids import direct_channel, issued_thread_id, locate_message, message_id
 from ...model.messages import Receipt
@@ -30,9 +30,10 @@ from ..world import World
 
 @handles(Send)
 def send(
-    world: World, sender: AgentActor, command: Send, ask: Ask | None = None, bounce: bool = False
+    world: World, sender: AgentActor, command: Send, ask: Ask | None = None, finish: Finish | None = None
 ) -> Receipt:
-    """`ask` is the command that this is part of. A `bounce` says that no handler fits, and is free."""
+    """`ask` or `finish` is the command that this send is part of, if any."""
+    bounce = finish is not None and finish.bounce
     draft = command.draft or content.prepare(command)
     profile = sender.profile
     if draft.holds_api_key:
@@ -72,7 +73,8 @@ def send(
     connected = world.presence.connected(to.id, world.now)
     if role is not Role.ANSWER:
         allowance.check_listening(to, connected=connected)
-        allowance.check_room(to, profile.account, recipient.mailbox.total, recipient.mailbox.by_account)
+        if not allowance.is_owed(draft, finish.id if finish else None):
+            allowance.check_room(to, profile.account, recipient.mailbox.total, recipient.mailbox.by_account)
     urgent = (
         role is Role.ANSWER and request is not None and allowance.cannot_wait(request.deadline, world.now)
     )

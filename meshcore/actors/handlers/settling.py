@@ -106,7 +106,7 @@ def finish(world: World, me: AgentActor, command: Finish) -> None:
         )
     if reply is not None and (pending or not command.bounce):
         try:
-            send(world, me, reply, bounce=command.bounce)
+            send(world, me, reply, finish=command if pending else None)
         except Refusal as refusal:
             if refusal.code == "store_unavailable" or (
                 refusal.retry_after is not None and not command.bounce
