@@ -309,7 +309,7 @@ async def test_the_request_log_has_no_bodies_or_secrets(site, caplog):
     await site.ok(OWNER, f"DELETE /v1/tokens/{site.tokens[WRITER]}")
     await site.http.get("/zebra")
     await trio.testing.wait_all_tasks_blocked()
-    assert [(r.method, r.route, r.status) for r in caplog.records if r.name == "meshcore.http.requests"] == [
+    assert [r.args for r in caplog.records if r.name == "meshcore.http.requests"] == [
         ("POST", "/v1/messages", 201),
         ("GET", "/v1/agents", 200),
         ("DELETE", "/v1/tokens/{id}", 200),

@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import msgspec
 import trio
-from quart import Request, Response
 
 from meshcore.client.errors import unwrapped
 from meshcore.client.owner import participant_on
@@ -24,6 +23,7 @@ from meshcore.model.views import Page
 
 from ..inprocess.links import NodeLink
 from .arguments import add_send_headers, arguments
+from .asgi import Scope
 from .listener import stopping
 from .routes import MAX_WAIT_SECONDS, Route
 
@@ -32,7 +32,11 @@ JSON_LINES = "application/x-ndjson"
 MAX_UPLOADS = 16
 """Arriving at once from one participant: each is held in memory."""
 
+Response = tuple[Any, int, dict[str, str]]
+"""The body, whole or in pieces, the status and the headers."""
+
 _PRIVATE = {"cache-control": "no-store"}
+_JSON_HEADERS = _PRIVATE | {"content-type": JSON}
 # Only the first bytes of an upload are known to be an image's. A browser must never run the rest.
 _INERT = _PRIVATE | {
     "x-content-type-options": "nosniff",
@@ -49,12 +53,13 @@ class Exchange:
 
     route: Route
     link: NodeLink
-    request: Request
+    scope: Scope
     path: dict[str, str]
+    body: Callable[[], Awaitable[bytes]]
 
     async def fields(self) -> dict[str, Any]:
-        body = await self.request.body if self.route.has_body else b""
-        return arguments(self.route, self.path, self.request.query_string, body)
+        body = await self.body() if self.route.has_body else b""
+        return arguments(self.route, self.path, self.scope["query_string"], body)
 
 
 class Answers:
@@ -80,14 +85,14 @@ class Answers:
             raise Refusal("rate_limited", detail, retry_after=1)
         self._uploads[uploader] += 1
         try:
-            image = await exchange.link.call(Upload(await exchange.request.body))
+            image = await exchange.link.call(Upload(await exchange.body()))
         finally:
             self._uploads -= Counter([uploader])
         return _json({"id": image.id, "media_type": image.media_type, "size": image.size}, 201)
 
 
 def _json(value: Any, status: int = 200) -> Response:
-    return Response(_encode(converter.unstructure(value)), status, _PRIVATE, content_type=JSON)
+    return _encode(converter.unstructure(value)), status, _JSON_HEADERS
 
 
 async def _plain(exchange: Exchange) -> Response:
@@ -109,7 +114,7 @@ async def _long_poll(exchange: Exchange, command: Any) -> Any:
     """When the server begins to stop, it answers with what there is."""
 
     async def end_at_stop() -> None:
-        await stopping(exchange.request.scope).wait()
+        await stopping(exchange.scope).wait()
         nursery.cancel_scope.cancel()
 
     with unwrapped():
@@ -131,14 +136,14 @@ async def _filled(page: Page[Any], link: NodeLink, query: Any) -> Page[Any]:
 
 async def _send(exchange: Exchange) -> Response:
     given = await exchange.fields()
-    add_send_headers(given, exchange.request.scope)
+    add_send_headers(given, exchange.scope)
     receipt = await exchange.link.call(Send(**given))
     return _json(receipt, 200 if receipt.duplicate else 201)
 
 
 async def _ask(exchange: Exchange) -> Response:
     given = await exchange.fields()
-    add_send_headers(given, exchange.request.scope)
+    add_send_headers(given, exchange.scope)
     timeout = given.get("timeout", 0)
     if type(timeout) not in (int, float) or not 0 <= timeout <= MAX_WAIT_SECONDS:
         raise invalid(
@@ -166,7 +171,7 @@ async def _configure(exchange: Exchange) -> Response:
 
 async def _download(exchange: Exchange) -> Response:
     image = await exchange.link.call(GetImage(**await exchange.fields()))
-    return Response(image.content, headers=_INERT, content_type=image.media_type)
+    return image.content, 200, _INERT | {"content-type": image.media_type}
 
 
 async def _export(exchange: Exchange) -> Response:
@@ -183,4 +188,4 @@ async def _export(exchange: Exchange) -> Response:
                 piece.clear()
         yield bytes(piece)
 
-    return Response(pieces(), headers=_PRIVATE, content_type=JSON_LINES)
+    return pieces(), 200, _PRIVATE | {"content-type": JSON_LINES}

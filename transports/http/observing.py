@@ -21,6 +21,7 @@ from .asgi import App, Message, Receive, Scope, Send
 log = logging.getLogger("meshcore.http.requests")
 
 METRICS_TYPE = prometheus.CONTENT_TYPE_LATEST
+ROUTE_KEY = "meshcore.route"
 PEER_LEFT = 499
 """The status recorded for a request that got no answer."""
 
@@ -57,7 +58,7 @@ class Observer(Collector):
         )
 
     def watch(self, app: App, prefixes: Iterable[str]) -> App:
-        """An app names a request by setting `scope["meshcore.route"]`; otherwise it goes by its prefix."""
+        """An app names a request by setting `scope[ROUTE_KEY]`; otherwise it goes by its prefix."""
 
         async def watched(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] != "http":
@@ -72,9 +73,7 @@ class Observer(Collector):
             try:
                 return await app(scope, receive, noting_status)
             finally:
-                route = scope.get("meshcore.route") or next(
-                    filter(scope["path"].startswith, prefixes), "other"
-                )
+                route = scope.get(ROUTE_KEY) or next(filter(scope["path"].startswith, prefixes), "other")
                 method = scope["method"] if scope["method"] in _METHODS else "other"
                 self._record(method, route, status, perf_counter() - began)
 
@@ -107,6 +106,7 @@ class Observer(Collector):
 
     def _record(self, method: str, route: str, status: int, seconds: float) -> None:
         self._seconds.labels(method, route, status).observe(seconds)
-        if log.isEnabledFor(logging.INFO):
-            facts = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
-            log.info("%s %s %d in %s ms", *facts.values(), extra=facts)
+        level = logging.INFO if status >= 400 else logging.DEBUG
+        if log.isEnabledFor(level):
+            fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
+            log.log(level, "%s %s %d", method, route, status, extra={"fields": fields})

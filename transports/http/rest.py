@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 
 import msgspec
-from quart import Response
+import quart
 from quart.globals import request_ctx
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
@@ -14,88 +14,121 @@ from meshcore.model.management import Webhooks
 from meshcore.model.refusals import Refusal
 
 from . import openapi
-from .answers import JSON, Answers, Exchange
-from .asgi import App, Receive, Scope, Send
+from .answers import JSON, Answers, Exchange, Response
+from .asgi import Receive, Scope, Send
 from .auth import Gate
 from .hosting import quart_app
-from .observing import METRICS_TYPE, Observer
-from .problems import problem, send_problem
+from .observing import METRICS_TYPE, ROUTE_KEY, Observer
+from .problems import problem, respond, send_problem
 from .routes import ROUTES, Route
 
 log = logging.getLogger("meshcore.http")
 
-View = Callable[..., Awaitable[Response]]
+Body = Callable[[], Awaitable[bytes]]
+View = Callable[[Scope, dict[str, str], Body], Awaitable[Response]]
 
 
-def rest_app(node: Node, observer: Observer) -> App:
-    app, gate, answers = quart_app(__name__), Gate(node), Answers()
-    app.url_map.merge_slashes = app.url_map.strict_slashes = False
-    app.register_error_handler(Exception, _explain)
+class Rest:
+    """An ASGI app."""
 
-    def add(method: str, path: str, view: View) -> None:
-        async def labelled(**parameters: str) -> Response:
-            request_ctx.request.scope["meshcore.route"] = path  # type: ignore[typeddict-unknown-key]
-            return await view(**parameters)
+    def __init__(self, node: Node, observer: Observer) -> None:
+        self._node = node
+        self._observer = observer
+        self._gate = Gate(node)
+        self._quart = quart_app(__name__)
+        self._quart.url_map.merge_slashes = self._quart.url_map.strict_slashes = False
+        self._quart.register_error_handler(Exception, _explain)
+        answers = Answers()
+        views: dict[str, View] = {
+            **{route.line: partial(self._signed_in, route, answers.to(route)) for route in ROUTES},
+            "GET /healthz": self._health,
+            "GET /metrics": self._metrics,
+            "GET /openapi.json": _document,
+        }
+        for line, view in views.items():
+            self._add(line, view)
+        self._send_message = views["POST /v1/messages"]
 
-        rule = path.replace("{", "<").replace("}", ">")
-        app.add_url_rule(
-            rule, f"{method} {path}", labelled, methods=[method], provide_automatic_options=False
-        )
-
-    def signed_in(route: Route) -> View:
-        answer = answers.to(route)
-
-        async def view(**path: str) -> Response:
-            request = request_ctx.request
-            return await answer(Exchange(route, await gate.sign_in(request.scope), request, path))
-
-        return view
-
-    async def health() -> Response:
-        if node.trouble is not None:  # Its own words name files and hosts, and anybody may ask.
-            raise Refusal("store_unavailable", "The store is failing. The log says why.", retry_after=1)
-        return Response(b'{"status":"ok"}', content_type=JSON)
-
-    async def metrics() -> Response:
-        link = await gate.sign_in(request_ctx.request.scope)
-        webhooks = await link.call(Webhooks())  # Refused to all but the operator.
-        return Response(observer.metrics(webhooks=len(webhooks)), content_type=METRICS_TYPE)
-
-    async def document() -> Response:
-        return Response(_document(), content_type=JSON)
-
-    for route in ROUTES:
-        add(route.method, route.path, signed_in(route))
-    add("GET", "/healthz", health)
-    add("GET", "/metrics", metrics)
-    add("GET", "/openapi.json", document)
-
-    async def rest(scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
             refusal = Refusal("invalid_request", "The only WebSocket here is /v1/stream.")
             return await send_problem(scope, send, refusal, 404)
         if scope["type"] == "http":
             # Routed undecoded, since a group's or a thread's name may hold an escaped slash.
             scope["path"] = scope["raw_path"].decode("latin-1")
-        return await app(scope, receive, send)
+            if scope["path"] == "/v1/messages" and scope["method"] == "POST":
+                return await self._send_directly(scope, receive, send)
+        return await self._quart(scope, receive, send)
 
-    return rest
+    def _add(self, line: str, view: View) -> None:
+        method, path = line.split()
+
+        async def in_quart(**parameters: str) -> quart.Response:
+            request = request_ctx.request
+            scope: Scope = request.scope
+            scope[ROUTE_KEY] = path
+            return quart.Response(*await view(scope, parameters, lambda: request.body))
+
+        rule = path.replace("{", "<").replace("}", ">")
+        self._quart.add_url_rule(rule, line, in_quart, methods=[method], provide_automatic_options=False)
+
+    async def _send_directly(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """The busiest route skips quart, whose tasks and contexts cost more than storing the message."""
+
+        async def body() -> bytes:
+            pieces = []
+            while (event := await receive())["type"] == "http.request":
+                pieces.append(event["body"])
+                if not event["more_body"]:
+                    return b"".join(pieces)
+            raise Refusal("invalid_request", "The connection closed before the end of the body.")
+
+        scope[ROUTE_KEY] = scope["path"]
+        try:
+            response = await self._send_message(scope, {}, body)
+        except Exception as error:
+            response = await _explain(error)
+        await respond(scope, send, *response)
+
+    async def _signed_in(
+        self,
+        route: Route,
+        answer: Callable[[Exchange], Awaitable[Response]],
+        scope: Scope,
+        path: dict[str, str],
+        body: Body,
+    ) -> Response:
+        return await answer(Exchange(route, await self._gate.sign_in(scope), scope, path, body))
+
+    async def _health(self, *_: object) -> Response:
+        if self._node.trouble is not None:  # Its own words name files and hosts, and anybody may ask.
+            raise Refusal("store_unavailable", "The store is failing. The log says why.", retry_after=1)
+        return b'{"status":"ok"}', 200, {"content-type": JSON}
+
+    async def _metrics(self, scope: Scope, *_: object) -> Response:
+        link = await self._gate.sign_in(scope)
+        webhooks = await link.call(Webhooks())  # Refused to all but the operator.
+        return self._observer.metrics(webhooks=len(webhooks)), 200, {"content-type": METRICS_TYPE}
+
+
+async def _document(*_: object) -> Response:
+    return _encoded_document(), 200, {"content-type": JSON}
 
 
 @cache
-def _document() -> bytes:
+def _encoded_document() -> bytes:
     return msgspec.json.encode(openapi.document())
 
 
 async def _explain(error: Exception) -> Response:
     if isinstance(error, Refusal):
-        return Response(*problem(error))
+        return problem(error)
     if isinstance(error, MethodNotAllowed):
         allowed = ", ".join(sorted(error.valid_methods or ()))
         body, status, headers = problem(Refusal("invalid_request", f"This path takes {allowed}."), 405)
-        return Response(body, status, headers | {"allow": allowed})
+        return body, status, headers | {"allow": allowed}
     if isinstance(error, HTTPException):
         refusal = Refusal("invalid_request", "There is no such route. /openapi.json lists them all.")
-        return Response(*problem(refusal, error.code))
+        return problem(refusal, error.code)
     log.error("A request failed", exc_info=error)
-    return Response(*problem(Refusal("store_unavailable", "The server failed. Its log says why."), 500))
+    return problem(Refusal("store_unavailable", "The server failed. Its log says why."), 500)

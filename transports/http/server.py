@@ -14,7 +14,7 @@ from .limits import HttpLimits
 from .listener import CannotListen, Tls, serve_app
 from .mounts import MOUNTS, LazyApp
 from .observing import Observer
-from .rest import rest_app
+from .rest import Rest
 
 _BIND = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^:\s/]*)):)?(?P<port>[0-9]{1,5})")
 
@@ -43,7 +43,7 @@ async def serve(
         async with trio.open_nursery() as nursery:
             apps = {path: LazyApp(module, node, nursery) for path, module in MOUNTS.items()}
             observer = Observer(node)
-            site = observer.watch(mount(rest_app(node, observer), apps), MOUNTS)
+            site = observer.watch(mount(Rest(node, observer), apps), MOUNTS)
             try:
                 async with trio.open_nursery() as listening:
                     url = await listening.start(listen, site)
