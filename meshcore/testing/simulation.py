@@ -76,25 +76,23 @@ class Simulation(Operator):
         They go on at first, since most of the handlers' work may still lie ahead.
         """
         self.readers |= {agent.handle: agent for agent in readers}
-        with trio.move_on_after(2 * (self._cluster.limits.lease_seconds or 60)) as with_faults:
-            await self._await_quiet()
+        drained = await self._drains_within(2 * (self._cluster.limits.lease_seconds or 60))
         self._cluster.dice.load(Faults.only())
-        if with_faults.cancelled_caught:
-            with trio.move_on_after(SETTLE_SECONDS):
-                return await self._await_quiet()
+        if not (drained or await self._drains_within(SETTLE_SECONDS)):
             raise NotDrained(
                 f"There was still mail {SETTLE_SECONDS:,} virtual seconds after the faults ended."
             )
 
-    async def _await_quiet(self) -> None:
-        pause = 0.1
-        while True:
+    async def _drains_within(self, seconds: float) -> bool:
+        pause, give_up_at = 0.1, trio.current_time() + seconds
+        while trio.current_time() < give_up_at:
             # The mailboxes are looked at in turn, so mail could slip past if anything happened meanwhile.
             seen = len(self.history.events)
             if await self._is_quiet() and len(self.history.events) == seen:
-                return
+                return True
             await trio.sleep(pause)
             pause = min(pause * 1.5, 60)
+        return False
 
     async def _is_quiet(self) -> bool:
         for agent in self.readers.values():

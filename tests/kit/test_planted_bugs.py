@@ -62,7 +62,10 @@ def throws_dead_letters_away(patch):
 
 @breaks("nothing_lost")
 def drops_the_reply_that_comes_with_an_ack(patch):
-    disable(patch, settling, "send")
+    @wrap(patch, settling, "send")
+    def _(real, world, sender, reply, **named):
+        if not reply.reply_to.endswith("_1"):
+            real(world, sender, reply, **named)
 
 
 @breaks("nothing_lost")
