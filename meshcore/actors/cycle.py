@@ -57,6 +57,7 @@ class Cycle:
         """Run the batch. A turn that crashes is refused, and the others are run again from clean state."""
         world, queue = self.world, deque(batch)
         self.done, self._broken = [], []
+        undone: list[Call] = []
         while True:
             try:
                 self._catch_up(queue)
@@ -66,8 +67,12 @@ class Cycle:
                 break
             except _Abort:
                 queue.extendleft(reversed(self.done))
+                undone += self.done
                 self.done = []
                 self.forget()
+            except StoreError:
+                self.done += undone + self._broken  # Those that were woken are on nobody else's list.
+                raise
         self.done += self._broken
         commit = world.ledger.prepare(file_everything=last and not world.ledger.store.shared)
         if commit is None:

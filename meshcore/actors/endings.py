@@ -190,6 +190,7 @@ def expire(world: World, conversation: ConversationActor, seq: int) -> None:
 @on_timer(DEADLINE)
 def _deadline_passed(world: World, id: str) -> None:
     channel, seq = locate_message(id)
+    world.check_rested(channel)
     expire(world, world.conversation(channel), seq)
 
 

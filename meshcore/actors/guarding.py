@@ -129,6 +129,7 @@ def _end_open_requests(world: World, conversation: ConversationActor, thread: Th
 
 def _timed_thread(world: World, subject: str) -> tuple[ConversationActor, Thread | None]:
     channel, thread_id = subject.split(" ", 1)
+    world.check_rested(channel)
     return world.conversation(channel), world.ledger.threads.get(channel, thread_id)
 
 

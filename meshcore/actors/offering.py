@@ -10,6 +10,7 @@ from ..rules.leases import Standing
 from . import endings, showing
 from .agent import AgentActor
 from .mailbox import WINDOW, Lane
+from .supervisor import Resting
 from .world import World
 
 
@@ -76,6 +77,10 @@ class Offer:
         for lane, seq, mail, standing in self._over:
             if mail.state != "waiting":
                 continue
+            try:
+                self.world.check_rested(lane.channel)
+            except Resting:
+                continue  # Its sender cannot be told yet, which must not keep the reader from other mail.
             if standing is Standing.DEAD:
                 endings.bury(self.world, self.agent, lane.channel, seq, mail)
             else:

@@ -122,7 +122,7 @@ class Supervisor:
         log.error("Actor %s crashed, and %s for %g s", id, fate, seconds, exc_info=error)
         return Resting(seconds)
 
-    def _check_rested(self, id: str) -> None:
+    def check_rested(self, id: str) -> None:
         if id in self.crashes and (seconds := self.crashes[id].resting_until - self._clock()) > 0:
             raise Resting(seconds)
 
@@ -131,12 +131,12 @@ class Supervisor:
         return None if stored is None else Profile.of(stored)
 
     def _start_agent(self, id: str) -> AgentActor | None:
-        self._check_rested(id)
+        self.check_rested(id)
         profile = self.profile(id)
         return None if profile is None else AgentActor(self._ledger, profile)
 
     def _start_conversation(self, id: str) -> ConversationActor | None:
-        self._check_rested(id)
+        self.check_rested(id)
         channel = self._ledger.channels.get("", id)
         return None if channel is None else ConversationActor(self._ledger, channel)
 

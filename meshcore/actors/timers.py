@@ -9,6 +9,7 @@ import attrs
 from ..model.commands import Command
 from ..store.table import Table
 from .calls import unauthenticated
+from .supervisor import Resting
 
 if TYPE_CHECKING:
     from .world import World
@@ -74,8 +75,14 @@ def _fire(world: "World", _: None, command: Fire) -> None:
         kind, subject = command.key[16:].split(" ", 1)
         if command.postpone:
             world.timers.set(world.now + POSTPONE_SECONDS, kind, subject)
-        else:
+            return
+        writes_before = world.ledger.staging.writes
+        try:
             _ACTIONS[kind](world, subject)
+        except Resting as resting:
+            if world.ledger.staging.writes != writes_before:
+                raise
+            world.timers.set(world.now + (resting.retry_after or 0), kind, subject)
 
 
 def _key(due: float, kind: str, subject: str) -> str:

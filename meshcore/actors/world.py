@@ -80,6 +80,12 @@ class World:
             raise not_a_member()
         return conversation
 
+    def check_rested(self, channel: str) -> None:
+        """Raise Resting now, before anything is written, if work on this conversation could meet it later."""
+        if self.actors.crashes:
+            for id in self.conversation(channel).everybody():
+                self.actors.check_rested(id)
+
     def live_grant(self, token_hash: str) -> Grant:
         grant = self.ledger.grants.get("", token_hash)
         if grant is None or (grant.expires_at is not None and grant.expires_at <= self.now):
