@@ -36,8 +36,6 @@ class Log:
     format: str = fields.choice("auto", "json", "text", default="auto")
     """`auto` is text on a terminal, and JSON anywhere else."""
     file: Path | None = None
-    requests: bool = fields.flag()
-    """On, each HTTP request gets a line."""
 
 
 @attrs.frozen(kw_only=True)

@@ -12,8 +12,8 @@ from typing import Any
 from meshcore.client.quoting import printable
 from meshcore.rules.credentials import redact
 
-_STANDARD_KEYS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
-_URL_PASSWORD = re.compile(r"(://[^\s:/]*:)\S+(?=@)")
+# From the colon to the last @, unless what follows the colon is a port.
+_URL_PASSWORD = re.compile(r"(://[^\s:/]*:)(?![0-9]{1,5}\b[^\s@]*(?:\s|$)).{1,512}(?=@)")
 _PASSWORD_OPTION = re.compile(r"(password=)[^\s&]+", re.IGNORECASE)
 
 
@@ -23,7 +23,7 @@ def scrub(text: str) -> str:
 
 
 class Formatter(logging.Formatter):
-    """A record's `extra` becomes further keys of its line."""
+    """Log with `extra={"fields": {...}}` to give a line keys of its own."""
 
     def __init__(self, *, as_json: bool) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class Formatter(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "event": record.getMessage() if ours else f"Reported at {record.pathname}:{record.lineno}",
-            **{key: value for key, value in vars(record).items() if ours and key not in _STANDARD_KEYS},
+            **(getattr(record, "fields", {}) if ours else {}),
         }
         if record.exc_info and record.exc_info[1]:
             entry["errors"] = _causes(record.exc_info[1])
@@ -49,13 +49,12 @@ class Formatter(logging.Formatter):
         return printable(f"{time} {level:<7} {event}{details}")
 
 
-def start_logging(level: str, format: str, file: Path | None, requests: bool) -> None:
+def start_logging(level: str, format: str, file: Path | None) -> None:
     handler = WatchedFileHandler(file, encoding="utf-8") if file else logging.StreamHandler()
     as_json = format == "json" or (format == "auto" and not (handler.stream and handler.stream.isatty()))
     handler.setFormatter(Formatter(as_json=as_json))
     logging.basicConfig(handlers=[handler], level="ERROR" if level == "error" else "WARNING", force=True)
     logging.getLogger("meshcore").setLevel(level.upper())
-    logging.getLogger("meshcore.http.requests").setLevel("INFO" if requests else "WARNING")
 
 
 def _causes(error: BaseException, depth: int = 4) -> list[dict[str, Any]]:

@@ -56,7 +56,8 @@ def _fail(problem: str) -> NoReturn:
 
     from .logs import scrub
 
-    sys.exit(printable(scrub(problem)))
+    print(printable(scrub(problem)), file=sys.stderr)
+    sys.exit(1)
 
 
 def _on_trio(function: Callable[..., Any]) -> Callable[..., Any]:

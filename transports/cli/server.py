@@ -74,16 +74,16 @@ def _binds_to_resume(config: Config, last_port: int | None) -> list[str]:
 
 
 async def _serve(config: Config, binds: list[str], options: dict[str, Any]) -> None:
-    webhooks: dict[str, Any] = {"webhook_allow": config.webhook_allow} if config.webhook_allow else {}
+    opening = open_mesh(config.db, limits=config.limits, webhook_allow=config.webhook_allow)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
-        async with open_mesh(config.db, limits=config.limits, **webhooks) as mesh, AsyncExitStack() as stack:
+        async with opening as mesh, AsyncExitStack() as stack:
             operator = await _operator(mesh)
             listening = await _listen(stack, mesh, config, binds)
             url = config.url or listening
             start = {"options": options, "port": urlsplit(listening).port, "db": config.db}
             local.write_private(local.LAST_START, json.dumps(start))
             gc.freeze()  # What start-up made lives for good, and scanning it would stall requests.
-            log.info("Serving", extra={"url": url, "db": config.db, "pid": os.getpid()})
+            log.info("Serving", extra={"fields": {"url": url, "db": config.db, "pid": os.getpid()}})
             _warn_of_risks(config)
             local.write_private(local.ADDRESS, json.dumps({"url": url, "pid": os.getpid()}))
             print(_WELCOME.format(url=url, db=scrub(config.db), home=home()), flush=True)
@@ -111,7 +111,7 @@ async def _operator(mesh: Mesh) -> NodeLink:
             return link
     token = await mesh.token(None, label="stored in the server's home")
     local.write_private(local.TOKEN, token)
-    log.info("Issued the operator's token", extra={"file": str(home() / local.TOKEN)})
+    log.info("Issued the operator's token", extra={"fields": {"file": str(home() / local.TOKEN)}})
     return await mesh.link.also(token)
 
 
@@ -119,7 +119,7 @@ async def _until_signalled(mesh: Mesh, operator: NodeLink, signals: AsyncIterato
     async with trio.open_nursery() as nursery:
         nursery.start_soon(_replace_when_revoked, mesh, operator)
         received = signal.Signals(await anext(signals))
-        log.info("Stopping", extra={"signal": received.name})
+        log.info("Stopping", extra={"fields": {"signal": received.name}})
         nursery.cancel_scope.cancel()
 
 

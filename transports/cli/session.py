@@ -24,7 +24,8 @@ R = TypeVar("R")
 
 BORROWED_SECONDS = 3_600
 DOCTOR = "meshcore-doctor"
-"""The account in which `doctor` sends its test messages."""
+_TEST_ACCOUNTS = (DOCTOR, "meshcore-load")
+"""Where `doctor` and `load` send their messages. They are nobody's, so they are never a default."""
 
 _LOOKS = (queries.Query, queries.WhoAmI, queries.GetMessage, queries.GetThread, queries.LookUp)
 _CHANNEL = re.compile(r"#.*|c_[0-9a-f]{20}")
@@ -107,7 +108,9 @@ class Session:
 
     async def accounts(self) -> list[str]:
         everybody = await self.manager.agents()
-        return [each.handle for each in everybody if each.kind == "owner" and each.handle != DOCTOR]
+        return [
+            each.handle for each in everybody if each.kind == "owner" and each.handle not in _TEST_ACCOUNTS
+        ]
 
     async def issue(self, handle: str, **terms: Any) -> str:
         async with self.explaining(handle):
