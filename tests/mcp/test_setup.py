@@ -159,8 +159,8 @@ def test_links_modes_and_the_clients_own_folders_are_respected(user, tmp_path, m
             '{"mcpServers": {"meshcore": {"command": "radio"}}}',
             "another MCP server",
         ),
-        ("codex", ".codex/config.toml", "model = ", "line 1"),
-        ("codex", ".codex/config.toml", "[a]\nb = 1\nb = 2\n", "already exists"),
+        ("codex", ".codex/config.toml", "model = \n", "line 1"),
+        ("codex", ".codex/config.toml", "[a]\nb = 1\nb = 2\n", "line 3"),
     ],
 )
 def test_a_file_that_cannot_be_edited_safely_stops_everything(user, client, name, text, saying):

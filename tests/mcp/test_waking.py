@@ -13,11 +13,6 @@ from meshcore.transports.mcp.waker import BUSY_SECONDS, Waker
 HOUR = 3_600
 
 
-@pytest.fixture(autouse=True)
-def virtual_time(autojump_clock):
-    pass
-
-
 @pytest.fixture
 async def session(mesh):
     return await mesh.session("acme/reviewer", visibility="public")
@@ -54,7 +49,7 @@ async def take_mail(session):
     await session.ack(*(message.id for message in await session.read(notices=True)))
 
 
-async def test_by_default_only_the_account_its_team_and_answers_wake(mesh, session, peer):
+async def test_by_default_only_the_account_its_team_and_answers_wake(autojump_clock, mesh, session, peer):
     await mesh.account("acme", team=["friend"])
     friend, stranger = await mesh.agent("friend/bot"), await mesh.agent("other/bot", visibility="public")
     await tools.call(session, "send", {"to": "other/bot", "text": "Price?", "wait": 1})
@@ -72,7 +67,9 @@ async def test_by_default_only_the_account_its_team_and_answers_wake(mesh, sessi
     assert await peer.status(sent.id) == "waiting"
 
 
-async def test_the_timeout_of_its_own_request_wakes_and_other_notices_do_not(mesh, session, peer):
+async def test_the_timeout_of_its_own_request_wakes_and_other_notices_do_not(
+    autojump_clock, mesh, session, peer
+):
     await peer.create_channel("news")
     await peer.invite("#acme/news", "acme/reviewer")
     assert await worth_a_wake(session) == 0
@@ -81,7 +78,7 @@ async def test_the_timeout_of_its_own_request_wakes_and_other_notices_do_not(mes
     assert len((await session.link.call(AwaitWake(wait=60))).answers) == 1
 
 
-async def test_held_mail_wakes_only_once_it_is_approved(mesh, session, peer):
+async def test_held_mail_wakes_only_once_it_is_approved(autojump_clock, mesh, session, peer):
     await mesh.session("acme/reviewer", confirm=["*"])
     sent = await peer.send("acme/reviewer", "Deploy")
     assert await worth_a_wake(session) == 0
@@ -89,7 +86,7 @@ async def test_held_mail_wakes_only_once_it_is_approved(mesh, session, peer):
     assert await worth_a_wake(session) == 1
 
 
-async def test_a_post_wakes_only_by_a_mention_that_was_opted_into(mesh, session, peer):
+async def test_a_post_wakes_only_by_a_mention_that_was_opted_into(autojump_clock, mesh, session, peer):
     stranger = await mesh.agent("other/bot")
     await peer.create_channel("news", open=True)
     for member in (session, stranger):
@@ -105,7 +102,7 @@ async def test_a_post_wakes_only_by_a_mention_that_was_opted_into(mesh, session,
 @pytest.mark.parametrize("steps", range(12))
 @pytest.mark.parametrize("idle_seconds", [0, 20])
 async def test_mail_at_any_point_before_the_watcher_starts_wakes_it(
-    session, peer, waker, nursery, steps, idle_seconds
+    autojump_clock, session, peer, waker, nursery, steps, idle_seconds
 ):
     recording(waker.use_channel)  # Dropped in silence, as it is without the client's launch flag.
 
@@ -122,7 +119,7 @@ async def test_mail_at_any_point_before_the_watcher_starts_wakes_it(
         assert await waker.watch() == 1
 
 
-async def test_a_short_wait_and_then_eleven_idle_hours(session, peer, waker, nursery):
+async def test_a_short_wait_and_then_eleven_idle_hours(autojump_clock, session, peer, waker, nursery):
     async def send_later():
         await trio.sleep(11 * HOUR)
         await peer.send("acme/reviewer", "Morning")
@@ -133,7 +130,7 @@ async def test_a_short_wait_and_then_eleven_idle_hours(session, peer, waker, nur
         assert await waker.watch() == 1
 
 
-async def test_a_dropped_wake_repeats_with_back_off_and_then_stops(session, peer, waker):
+async def test_a_dropped_wake_repeats_with_back_off_and_then_stops(autojump_clock, session, peer, waker):
     wakes = recording(waker.use_queue)
     sent = await peer.send("acme/reviewer", "Review?")
     await trio.sleep(6 * HOUR)
@@ -147,7 +144,9 @@ async def test_a_dropped_wake_repeats_with_back_off_and_then_stops(session, peer
     assert len(wakes) == 1 + MAX_REPEATS + 2
 
 
-async def test_a_read_whose_result_was_lost_wakes_again_but_not_for_ever(session, peer, waker):
+async def test_a_read_whose_result_was_lost_wakes_again_but_not_for_ever(
+    autojump_clock, session, peer, waker
+):
     await peer.send("acme/reviewer", "Review?")
     reads = []
     with trio.move_on_after(HOUR):
@@ -157,7 +156,7 @@ async def test_a_read_whose_result_was_lost_wakes_again_but_not_for_ever(session
     assert [round(b - a) for a, b in pairwise(reads)] == [60, 60]
 
 
-async def test_the_hourly_limit_spares_answers(session, peer, waker):
+async def test_the_hourly_limit_spares_answers(autojump_clock, session, peer, waker):
     wakes = recording(waker.use_queue)
     for number in range(WAKES_PER_HOUR + 10):
         await peer.send("acme/reviewer", str(number))
@@ -174,7 +173,7 @@ async def test_the_hourly_limit_spares_answers(session, peer, waker):
     assert wakes[WAKES_PER_HOUR + 1 :] == [wakes[0] + HOUR]
 
 
-async def test_mail_that_a_waiting_read_takes_wakes_nobody(session, peer, waker, nursery):
+async def test_mail_that_a_waiting_read_takes_wakes_nobody(autojump_clock, session, peer, waker, nursery):
     wakes = recording(waker.use_queue)
     await trio.sleep(1)
     nursery.start_soon(tools.call, session, "read", {"wait": 30})
@@ -184,7 +183,7 @@ async def test_mail_that_a_waiting_read_takes_wakes_nobody(session, peer, waker,
     assert wakes == []
 
 
-async def test_a_busy_session_is_told_once_and_is_not_queued_for(peer, waker):
+async def test_a_busy_session_is_told_once_and_is_not_queued_for(autojump_clock, peer, waker):
     wakes = recording(waker.use_queue)
     assert await waker.in_turn(starting=True) == 0
     await peer.send("acme/reviewer", "Review?")
@@ -198,7 +197,7 @@ async def test_a_busy_session_is_told_once_and_is_not_queued_for(peer, waker):
     assert len(wakes) == 1
 
 
-async def test_a_newer_watcher_ends_the_older(waker, nursery):
+async def test_a_newer_watcher_ends_the_older(autojump_clock, waker, nursery):
     async def newer():
         await trio.sleep(1)
         await waker.watch()

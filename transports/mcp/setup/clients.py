@@ -113,8 +113,6 @@ def _remove_from_codex() -> list[Change]:
 
 def _add_server(settings: Table, key: str, program: str) -> Table:
     """What the user has added to our entry, such as `--as`, stays."""
-    if key not in settings:
-        settings[key] = {NAME: {"command": program, "args": ["mcp"]}}
     servers = part(settings, key, dict)
     servers.setdefault(NAME, {"command": program, "args": ["mcp"]})
     server: Table = servers[NAME]

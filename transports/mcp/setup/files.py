@@ -5,14 +5,19 @@ import json
 import os
 import re
 import shutil
+import tomllib
 from collections.abc import Callable, MutableMapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import attrs
-import tomlkit
+import tomlkit.exceptions
 
 Table: TypeAlias = MutableMapping[str, Any]
+
+_TOML_TABLE = "mcp_servers.meshcore"
 
 
 class SetupError(Exception):
@@ -81,12 +86,41 @@ class Change:
         return before, written()
 
     def _edit_toml(self, text: str) -> tuple[str, str]:
-        settings = tomlkit.parse(text)
-        self.edit(settings)
-        after = tomlkit.dumps(settings)
-        if after != text and not text.endswith("\n\n") and after.endswith("\n\n"):
-            after = after[:-1]  # The blank line that stood before a table that has gone.
-        return text, after
+        """The result is read back, and taken only if it says exactly what was meant."""
+        old, wanted = tomllib.loads(text), tomllib.loads(text)
+        self.edit(wanted)
+        if wanted == old:
+            return text, text
+        for rewrite in (partial(_with_table_added, wanted), _with_table_cut, self._with_values_changed):
+            with suppress(ValueError, KeyError, tomlkit.exceptions.TOMLKitError):
+                if tomllib.loads(after := rewrite(text)) == wanted:
+                    return text, after
+        raise SetupError(f"its layout is unusual. Give each server a table of its own, like [{_TOML_TABLE}]")
+
+    def _with_values_changed(self, text: str) -> str:
+        document = tomlkit.parse(text)
+        self.edit(document)
+        return tomlkit.dumps(document)
+
+
+# Our table comes and goes as text. tomlkit takes the comments above the next table for part of this one.
+
+
+def _with_table_added(wanted: Table, text: str) -> str:
+    table = f"[{_TOML_TABLE}]\n{tomlkit.dumps(wanted['mcp_servers']['meshcore'])}"
+    return text.removesuffix("\n") + "\n\n" + table if text else table
+
+
+def _with_table_cut(text: str) -> str:
+    kept, is_ours = list[str](), False
+    for line in text.splitlines(keepends=True):
+        if line.lstrip().startswith("["):
+            is_ours = line.lstrip().startswith((f"[{_TOML_TABLE}]", f"[{_TOML_TABLE}."))
+            if is_ours and kept[-1:] == ["\n"]:
+                kept.pop()
+        if not is_ours or line.strip()[:1] in ("", "#"):
+            kept.append(line)
+    return "".join(kept)
 
 
 def part(table: Table, key: str, kind: type[Any]) -> Any:
