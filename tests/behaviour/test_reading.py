@@ -222,6 +222,7 @@ async def test_a_lease_ends_with_its_holders_connection(stage):
         async with stage.open() as mesh:
             writer, reviewer = await colleagues(mesh)
             await writer.send("acme/reviewer", "hello", client_id="1")
+            await stage.advance(15)  # A restarted server gives its clients a moment to come back.
             assert attempts(await reviewer.read(reader=reader)) == [("hello", attempt)]
 
 
