@@ -41,7 +41,7 @@ def leads_somewhere(page, link):
     )
 
 
-@pytest.mark.parametrize("code", examples())
+@pytest.mark.parametrize("code", list(examples()))
 def test_an_example_runs(code, tmp_path):
     (tmp_path / "example.py").write_text(code, encoding="utf-8")
     # A file, since a pipe stays open for as long as anything that the example started lives.
