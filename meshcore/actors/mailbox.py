@@ -1,6 +1,7 @@
 """A participant's unacknowledged mail: counters, and the head of each conversation's queue."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from ..model.records import Mail, Status, Tally
 from ..store.ledger import Ledger
@@ -55,16 +56,23 @@ class Lane:
             self.complete = False
 
     def _load_along(self) -> Iterator[tuple[int, Mail]]:
-        yield from self.head.items()
-        while not self.complete:
-            # A first look is often the only one, at a mailbox with a great many lanes.
-            count = WINDOW if self.head or self.tally.queued > 4 * WINDOW else 8
-            rows = self._ledger.mail.scan(self.scope, self.loaded_to, count)
-            self.head.update(rows)
-            self.complete = len(rows) < count
-            if rows:
-                self.loaded_to = rows[-1][0]
+        """Goes by place in `head`, since a second look may load more while this one is under way."""
+        given = 0
+        while given < len(self.head) or not self.complete:
+            if given == len(self.head):
+                self._load_more()
+            rows = list(islice(self.head.items(), given, None))
+            given += len(rows)
             yield from rows
+
+    def _load_more(self) -> None:
+        # A first look is often the only one, at a mailbox with a great many lanes.
+        count = WINDOW if self.head or self.tally.queued > 4 * WINDOW else 8
+        rows = self._ledger.mail.scan(self.scope, self.loaded_to, count)
+        self.head.update(rows)
+        self.complete = len(rows) < count
+        if rows:
+            self.loaded_to = rows[-1][0]
 
 
 class Mailbox:
