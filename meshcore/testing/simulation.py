@@ -70,6 +70,10 @@ class Simulation(Operator):
             self._keep_serving, self._participants[agent.handle], handler, options
         )
 
+    def start(self, task: Callable[..., Awaitable[object]], *arguments: Any) -> None:
+        """Run something beside the scenario, such as a loop of reads, until the simulation ends."""
+        self._cluster.nursery.start_soon(task, *arguments)
+
     async def settle(self, *readers: Agent) -> None:
         """Wait until the served agents, and these `readers` too, have no mail left. It ends the faults.
 

@@ -60,18 +60,16 @@ async def mixed_traffic(sim: Simulation) -> None:
         sim.serve(desk, _Worker(desk, clerk), concurrency=choose((1, 4)), ordered=choose((True, True, False)))
     sim.serve(clerk, _Worker(clerk, archive), concurrency=2)
     sim.serve(partner, _take_note, concurrency=1)
-    async with trio.open_nursery() as readers:
-        for name in choose((["default"], ["one", "two"])):
-            readers.start_soon(_read_by_hand, sim, archive, name)
-        async with trio.open_nursery() as writers:
-            for sender in (partner, stranger, archive):
-                writers.start_soon(_write, sim, sender, [desk, desk, desk, clerk, archive])
-            writers.start_soon(_oversee, sim, owner)
-            if sim.random.random() < 0.2:
-                writers.start_soon(_announce, sim, clerk, [desk, archive, partner])
-        await sim.settle(archive)
-        await _check_promptness(partner, desk)
-        readers.cancel_scope.cancel()
+    for name in choose((["default"], ["one", "two"])):
+        sim.start(_read_by_hand, sim, archive, name)
+    async with trio.open_nursery() as writers:
+        for sender in (partner, stranger, archive):
+            writers.start_soon(_write, sim, sender, [desk, desk, desk, clerk, archive])
+        writers.start_soon(_oversee, sim, owner)
+        if sim.random.random() < 0.2:
+            writers.start_soon(_announce, sim, clerk, [desk, archive, partner])
+    await sim.settle(archive)
+    await _check_promptness(partner, desk)
 
 
 class _Worker:
