@@ -5,9 +5,9 @@ import tracemalloc
 import pytest
 import trio
 
-from meshcore.transports.http.answers import MAX_UPLOADS
+from meshcore.transports.http import answers
 
-from .hosting_rig import CHUNKED, chunk, head, problem, settle
+from .hosting_rig import CHUNKED, chunk, head, problem
 from .rest_rig import OWNER, PNG, REVIEWER, WRITER, refusal, served, until
 
 MIB = 2**20
@@ -79,13 +79,17 @@ async def test_slow_requests_are_refused_and_delay_nobody():
         assert len((await site.ok(REVIEWER, "POST /v1/read"))["messages"]) == 1
 
 
-async def test_one_participant_cannot_hold_unlimited_uploads_in_memory(site):
-    for _ in range(MAX_UPLOADS):
-        await (await site.peer()).send(post(site, "/v1/images", b"Content-Length: %d\r\n" % MIB))
-    await settle()
+async def test_one_participant_cannot_hold_unlimited_images_in_memory(site, monkeypatch):
+    monkeypatch.setattr(answers, "MAX_TRANSFERS", 2)
+    image = await site.ok(WRITER, "POST /v1/images", status=201, content=PNG.ljust(10 * MIB))
+    uploading, downloading = await site.peer(), await site.peer()
+    await uploading.send(post(site, "/v1/images", b"Content-Length: %d\r\n" % MIB))
+    token = f"Authorization: Bearer {site.tokens[WRITER]}\r\n".encode()
+    await downloading.send(head(f"/v1/images/{image['id']}", token))
+    assert (await downloading.receive()).startswith(b"HTTP/1.1 200")
     assert refusal(await site.request(WRITER, "POST /v1/images", content=PNG)) == (429, "rate_limited")
     await site.ok(REVIEWER, "POST /v1/images", status=201, content=PNG)
-    await site.peers[0].stream.aclose()
+    await downloading.stream.aclose()
 
     async def has_room():
         return (await site.request(WRITER, "POST /v1/images", content=PNG)).status_code == 201

@@ -266,18 +266,21 @@ async def test_an_export_that_breaks_off_cannot_pass_for_a_whole_one(site, monke
         await site.request(OWNER, "GET /v1/export")
 
 
-async def test_health_follows_the_store(monkeypatch):
+async def test_health_and_metrics_report_a_failing_store(monkeypatch):
     def fail(_):
         raise StoreError("/secret/path is full")
 
     store = MemoryStore()
     async with served(store) as site:
         assert (await site.http.get("/healthz")).json() == {"status": "ok"}
+        assert "meshcore_store_up 1.0" in (await site.request(OPERATOR, "GET /metrics")).text
         with monkeypatch.context() as patch:
             patch.setattr(store, "begin", fail)
             assert refusal(await site.request(WRITER, "GET /v1/whoami")) == (503, "store_unavailable")
             response = await site.http.get("/healthz")
             assert refusal(response) == (503, "store_unavailable") and "secret" not in response.text
+            assert "meshcore_store_up 0.0" in (await site.request(OPERATOR, "GET /metrics")).text
+            assert refusal(await site.request(OWNER, "GET /metrics")) == (503, "store_unavailable")
         await site.send()
         assert (await site.http.get("/healthz")).status_code == 200
 
@@ -300,6 +303,8 @@ async def test_metrics_are_the_operators_and_their_labels_are_bounded(site):
     assert samples["meshcore_http_request_seconds_count", "GET", "/v1/messages/{id}", "200"] == 3
     assert samples["meshcore_http_request_seconds_count", "other", "other", "404"] == 3
     assert "acme" not in text
+    await site.mesh.revoke(site.tokens[OPERATOR])
+    assert refusal(await site.request(OPERATOR, "GET /metrics")) == (401, "unauthorized")
 
 
 async def test_the_request_log_has_no_bodies_or_secrets(site, caplog):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import attrs
@@ -29,8 +30,10 @@ from .routes import MAX_WAIT_SECONDS, Route
 
 JSON = "application/json"
 JSON_LINES = "application/x-ndjson"
-MAX_UPLOADS = 16
-"""Arriving at once from one participant: each is held in memory."""
+MAX_TRANSFERS = 32
+"""Uploads, downloads and exports at once, for one participant: each can hold an image in memory."""
+AT_END_KEY = "meshcore.at_end"
+"""In a request's scope: an ExitStack that closes when the response has gone, or the peer has."""
 
 Response = tuple[Any, int, dict[str, str]]
 """The body, whole or in pieces, the status and the headers."""
@@ -62,33 +65,40 @@ class Exchange:
         return arguments(self.route, self.path, self.scope["query_string"], body)
 
 
+Answer = Callable[[Exchange], Awaitable[Response]]
+
+
 class Answers:
     def __init__(self) -> None:
-        self._uploads = Counter[str]()
+        self._transfers = Counter[str]()
 
-    def to(self, route: Route) -> Callable[[Exchange], Awaitable[Response]]:
-        special: dict[type, Callable[[Exchange], Awaitable[Response]]] = {
+    def to(self, route: Route) -> Answer:
+        special: dict[type, Answer] = {
             Send: _send,
             Ask: _ask,
             History: _history,
             Configure: _configure,
-            Upload: self._upload,
-            GetImage: _download,
-            Export: _export,
+            Upload: partial(self._transfer, _upload),
+            GetImage: partial(self._transfer, _download),
+            Export: partial(self._transfer, _export),
         }
         return special.get(route.command, _plain)
 
-    async def _upload(self, exchange: Exchange) -> Response:
-        uploader = exchange.link.caller.id
-        if self._uploads[uploader] >= MAX_UPLOADS:
-            detail = f"You have {MAX_UPLOADS} uploads under way, which is the limit. Let one finish."
+    async def _transfer(self, answer: Answer, exchange: Exchange) -> Response:
+        caller = exchange.link.caller.id
+        if self._transfers[caller] >= MAX_TRANSFERS:
+            detail = (
+                f"You have {MAX_TRANSFERS} images or exports under way, which is the limit. Let one finish."
+            )
             raise Refusal("rate_limited", detail, retry_after=1)
-        self._uploads[uploader] += 1
-        try:
-            image = await exchange.link.call(Upload(await exchange.body()))
-        finally:
-            self._uploads -= Counter([uploader])
-        return _json({"id": image.id, "media_type": image.media_type, "size": image.size}, 201)
+        self._transfers[caller] += 1
+        exchange.scope[AT_END_KEY].callback(self._end_transfer, caller)
+        return await answer(exchange)
+
+    def _end_transfer(self, caller: str) -> None:
+        self._transfers[caller] -= 1
+        if not self._transfers[caller]:
+            del self._transfers[caller]
 
 
 def _json(value: Any, status: int = 200) -> Response:
@@ -167,6 +177,11 @@ async def _configure(exchange: Exchange) -> Response:
     if "handle" not in given:
         given["handle"] = account_of((await participant_on(exchange.link)).handle)
     return await _run(exchange, given)
+
+
+async def _upload(exchange: Exchange) -> Response:
+    image = await exchange.link.call(Upload(await exchange.body()))
+    return _json({"id": image.id, "media_type": image.media_type, "size": image.size}, 201)
 
 
 async def _download(exchange: Exchange) -> Response:

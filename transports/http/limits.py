@@ -23,7 +23,8 @@ class HttpLimits:
     """A request's body. The largest message fits even with every character escaped."""
 
     body_bytes_by_path: Mapping[str, int] = field(
-        factory=lambda: {"/v1/images": 10 * MIB, "/me/images": 10 * MIB}, validator=deep_mapping(instance_of(str), gt(0))
+        factory=lambda: {"/v1/images": 10 * MIB, "/me/images": 10 * MIB},
+        validator=deep_mapping(instance_of(str), gt(0)),
     )
     """Replaces `body_bytes` for these exact paths."""
 

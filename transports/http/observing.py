@@ -10,6 +10,7 @@ from http import HTTPMethod
 from time import perf_counter
 
 import prometheus_client as prometheus
+import trio
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -46,7 +47,7 @@ class Observer(Collector):
         self._registry = prometheus.CollectorRegistry()  # Its own: the host program may use the global one.
         self._registry.register(self)
         prometheus.ProcessCollector(registry=self._registry)
-        self._webhooks = prometheus.Gauge(
+        self.webhooks = prometheus.Gauge(
             "meshcore_webhooks", "Agents with a webhook.", registry=self._registry
         )
         self._seconds = prometheus.Histogram(
@@ -79,8 +80,7 @@ class Observer(Collector):
 
         return watched
 
-    def metrics(self, *, webhooks: int) -> bytes:
-        self._webhooks.set(webhooks)
+    def metrics(self) -> bytes:
         return prometheus.generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
@@ -101,6 +101,7 @@ class Observer(Collector):
                 len(world.presence.readers),
             ),
             ("actors", "Actors in memory.", len(world.actors)),
+            ("tasks", "Tasks on the node's event loop.", trio.lowlevel.current_statistics().tasks_living),
         ):
             yield GaugeMetricFamily(f"meshcore_{name}", meaning, value)
 

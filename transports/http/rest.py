@@ -1,22 +1,24 @@
 """The REST API as a quart app: the route table, and the server's own three paths."""
 
 import logging
+from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from functools import cache, partial
 
 import msgspec
 import quart
-from quart.globals import request_ctx
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from meshcore.actors.node import Node
 from meshcore.model.management import Webhooks
 from meshcore.model.refusals import Refusal
+from meshcore.rules.credentials import token_hash
 
 from . import openapi
-from .answers import JSON, Answers, Exchange, Response
+from .answers import AT_END_KEY, JSON, Answer, Answers, Exchange, Response
 from .asgi import Receive, Scope, Send
-from .auth import Gate
+from .auth import Gate, bearer_token
 from .hosting import quart_app
 from .observing import METRICS_TYPE, ROUTE_KEY, Observer
 from .problems import problem, respond, send_problem
@@ -35,6 +37,7 @@ class Rest:
         self._node = node
         self._observer = observer
         self._gate = Gate(node)
+        self._scrapers = deque[str](maxlen=16)
         self._quart = quart_app(__name__)
         self._quart.url_map.merge_slashes = self._quart.url_map.strict_slashes = False
         self._quart.register_error_handler(Exception, _explain)
@@ -58,16 +61,16 @@ class Rest:
             scope["path"] = scope["raw_path"].decode("latin-1")
             if scope["path"] == "/v1/messages" and scope["method"] == "POST":
                 return await self._send_directly(scope, receive, send)
-        return await self._quart(scope, receive, send)
+        with ExitStack() as scope[AT_END_KEY]:
+            return await self._quart(scope, receive, send)
 
     def _add(self, line: str, view: View) -> None:
         method, path = line.split()
 
         async def in_quart(**parameters: str) -> quart.Response:
-            request = request_ctx.request
-            scope: Scope = request.scope
+            scope: Scope = quart.request.scope
             scope[ROUTE_KEY] = path
-            return quart.Response(*await view(scope, parameters, lambda: request.body))
+            return quart.Response(*await view(scope, parameters, lambda: quart.request.body))
 
         rule = path.replace("{", "<").replace("}", ">")
         self._quart.add_url_rule(rule, line, in_quart, methods=[method], provide_automatic_options=False)
@@ -91,12 +94,7 @@ class Rest:
         await respond(scope, send, *response)
 
     async def _signed_in(
-        self,
-        route: Route,
-        answer: Callable[[Exchange], Awaitable[Response]],
-        scope: Scope,
-        path: dict[str, str],
-        body: Body,
+        self, route: Route, answer: Answer, scope: Scope, path: dict[str, str], body: Body
     ) -> Response:
         return await answer(Exchange(route, await self._gate.sign_in(scope), scope, path, body))
 
@@ -106,9 +104,20 @@ class Rest:
         return b'{"status":"ok"}', 200, {"content-type": JSON}
 
     async def _metrics(self, scope: Scope, *_: object) -> Response:
-        link = await self._gate.sign_in(scope)
-        webhooks = await link.call(Webhooks())  # Refused to all but the operator.
-        return self._observer.metrics(webhooks=len(webhooks)), 200, {"content-type": METRICS_TYPE}
+        """Metrics matter most while the store is down, and no token can be checked: recent ones then pass."""
+        scraper = token_hash(bearer_token(scope))
+        try:
+            link = await self._gate.sign_in(scope)
+            self._observer.webhooks.set(len(await link.call(Webhooks())))  # Refused to all but the operator.
+            if scraper not in self._scrapers:
+                self._scrapers.append(scraper)
+        except Refusal as refusal:
+            if scraper not in self._scrapers:
+                raise
+            if refusal.code != "store_unavailable":
+                self._scrapers.remove(scraper)
+                raise
+        return self._observer.metrics(), 200, {"content-type": METRICS_TYPE}
 
 
 async def _document(*_: object) -> Response:

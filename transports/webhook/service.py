@@ -15,6 +15,8 @@ from meshcore.rules.addresses import parse_networks
 
 from ..inprocess.links import NodeLink
 
+_LISTED_PER_SECOND = 20_000
+
 
 async def deliver(
     node: Node, *, allow: Sequence[str] = (), task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
@@ -48,4 +50,6 @@ async def deliver(
                     if agent.id not in running:
                         running[agent.id] = trio.CancelScope()
                         nursery.start_soon(Hook(operator, agent, dialler).run, running[agent.id])
+                # Every change lists them all, so a run of changes must share its listings.
+                await trio.sleep(len(agents) / _LISTED_PER_SECOND)
         nursery.cancel_scope.cancel()
