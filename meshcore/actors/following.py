@@ -36,7 +36,7 @@ def follow(world: World, changes: list[Change]) -> None:
             case "timers" if value:
                 world.timers.observe(item)
             case "readers":
-                world.presence.observe_reader(scope, item, value)
+                world.presence.observe_reader(scope, item, value, world.now)
             case "links":
                 stir(item.split(" ")[1])
             case "held":

@@ -61,7 +61,7 @@ class Lane:
         while given < len(self.head) or not self.complete:
             if given == len(self.head):
                 self._load_more()
-            rows = list(islice(self.head.items(), given, None))
+            rows = list(islice(self.head.items(), given, 2 * given + 4))
             given += len(rows)
             yield from rows
 

@@ -111,12 +111,17 @@ class Presence:
             for link in self._published_readers(participant).values()
         )
 
-    def observe_reader(self, participant: str, reader: str, link: str | None) -> None:
+    def observe_reader(self, participant: str, reader: str, link: str | None, now: float) -> None:
         """Another node has attached or detached a reader. One name is one consumer, on any node."""
         if participant in self._elsewhere:
             self._note(participant, reader, link)
+        attachment = self.attachment(participant, reader)
+        if attachment is not None and attachment.call is None:
+            # A serve loop lasts as long as its connection here. The news may be of one that it has left.
+            if link is None:
+                self._published, self.next_beat = False, min(self.next_beat, now)
         # A removal may only mean that this node was taken for dead; it then publishes its readers again.
-        if link is not None or self._ledger.nodes.get("", self.node) is not None:
+        elif link is not None or self._ledger.nodes.get("", self.node) is not None:
             self._drop_local(participant, reader)
 
     def start_over(self, now: float) -> None:
