@@ -154,7 +154,9 @@ def in_order(facts: _Facts) -> Findings:
         queue = queues.get(lane, [])
         seqs = [message.seq for message in queue]
         # For each prefix of the queue, the message whose ack began last.
-        slowest = list(accumulate(queue, lambda one, other: max(one, other, key=facts.ack_began)))
+        slowest: list[Stored] = list(
+            accumulate(queue, lambda one, other: max(one, other, key=facts.ack_began))
+        )
         for seen in deliveries:
             start, end = bisect_right(seqs, seen.follows), bisect_left(seqs, seen.seq)
             passed = queue[start:end] if seen.follows else slowest[max(end - 1, 0) : end]

@@ -62,11 +62,11 @@ def contents() -> st.SearchStrategy[dict[str, Any]]:
 
 
 @st.composite
-def messages(draw: st.DrawFn, **fields: st.SearchStrategy[Any]) -> Message:
+def messages(draw: st.DrawFn, /, **fields: st.SearchStrategy[Any]) -> Message:
     """A `Message` to call a handler with, outside any mesh. `fields` are strategies for its attributes."""
     sender, seq, said = draw(handles()), draw(st.integers(1, 10**6)), draw(contents())
     channel = direct_channel(sender, "")
-    values = {
+    values: dict[str, Any] = {
         "id": message_id(channel, seq),
         "channel": channel,
         "seq": seq,
@@ -81,7 +81,8 @@ def messages(draw: st.DrawFn, **fields: st.SearchStrategy[Any]) -> Message:
         "images": [],
         "attempt": draw(st.integers(1, 10)),
     } | {name: draw(strategy) for name, strategy in fields.items()}
-    return Message(**{"mentions": list(content.mentions(values["text"] or "")), **values})
+    values.setdefault("mentions", list(content.mentions(values["text"] or "")))
+    return Message(**values)
 
 
 def faults() -> st.SearchStrategy[Faults]:

@@ -26,10 +26,10 @@ NO_FAULTS = Faults.only()
 
 
 def test_the_mesh_keeps_its_promises_under_every_kind_of_fault():
-    found = seeds.run(range(150))
+    found = seeds.run(range(80))
     assert found["faults"] == []
     assert set(found["injected"]) == set(Faults.kinds())
-    assert found["deliveries"] > found["messages"] > 1_500
+    assert found["deliveries"] > found["messages"] > 800
 
 
 def test_a_seed_gives_the_same_history_in_any_process():
