@@ -22,7 +22,14 @@ MAX_REPEATS = 8
 MAX_UNHEEDED_READS = 2
 """The result of a read can be lost too, so mail that was read but not acknowledged wakes again."""
 
+READERS_FIRST_SECONDS = 0.05
+
 _HOUR = 3_600
+
+
+def earliest_wake(envelope: Envelope) -> float:
+    """Mail that found a reader attached is about to be taken, and then needs no wake."""
+    return envelope.sent_at + READERS_FIRST_SECONDS if envelope.connected else -inf
 
 
 def may_wake(

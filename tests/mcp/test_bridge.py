@@ -128,3 +128,13 @@ def test_a_bad_handle_is_refused_in_a_line(handle, saying):
     result = meshcore("mcp", "--as", handle)
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert saying in result.stderr
+
+
+def test_it_can_be_interrupted_while_its_input_is_open():
+    with subprocess.Popen([MESHCORE, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        process.stdin.flush()
+        assert b'"id":1' in process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0
+    assert not list((home() / "bridges").iterdir())

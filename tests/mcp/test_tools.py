@@ -212,6 +212,25 @@ async def test_a_repeated_send_is_one_message_until_something_changes(pair, monk
     assert seqs[-1] == 6
 
 
+async def test_old_words_still_go_out_after_leaving_or_to_a_successor(mesh, pair):
+    writer, _ = pair
+
+    async def say(text):
+        result = await use(writer, "send", to="acme/reviewer", text=text)
+        assert not result["duplicate"]
+        return result
+
+    for _ in range(2):
+        await writer.leave((await say("Hello"))["channel"])
+    for _ in range(2):
+        await say("Bye")
+        await mesh.remove("acme/reviewer")
+        successor = await mesh.session("acme/reviewer")
+        for text in ("Hello", "Well?", "Hello"):
+            await say(text)
+        assert [message.text for message in await successor.read()] == ["Hello", "Well?", "Hello"]
+
+
 async def test_a_repeat_after_a_timeout_collects_the_answer_that_it_missed(pair, autojump_clock):
     writer, reviewer = pair
     question = {"to": "acme/reviewer", "text": "Review?", "wait": 40}

@@ -1,5 +1,6 @@
 """MCP over stdio. The bridge is a client of the server, and lives as long as its coding session."""
 
+import signal
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
@@ -26,7 +27,7 @@ MAX_LINE_BYTES = 4 * 2**20
 
 
 async def serve(me: Identity, uplink: Uplink) -> None:
-    """Until stdin closes."""
+    """Until stdin closes, or the client signals it to end."""
     waker = Waker(uplink.call)
     doorbell = Doorbell(waker, me.handle, partial(uplink.post, UserTyped()))
     introduced = me.instead_of is None
@@ -57,12 +58,19 @@ async def serve(me: Identity, uplink: Uplink) -> None:
     options = server.create_initialization_options(experimental_capabilities={"claude/channel": {}})
     with unwrapped():
         async with trio.open_nursery() as nursery:
+            nursery.start_soon(_cancel_on_signal, nursery.cancel_scope)
             await nursery.start(uplink.run)
             await nursery.start(doorbell.run)
             nursery.start_soon(waker.run)
             async with stdio_server(stdin=cast(Any, _lines())) as (incoming, outgoing):
                 await server.run(incoming, outgoing, options)
             nursery.cancel_scope.cancel()
+
+
+async def _cancel_on_signal(scope: trio.CancelScope) -> None:
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+        await anext(signals)
+    scope.cancel()
 
 
 async def _lines() -> AsyncIterator[str]:

@@ -19,6 +19,7 @@ R = TypeVar("R")
 log = logging.getLogger("meshcore.mcp")
 
 _PATIENCE_SECONDS = 10
+_LONGEST_CALL_SECONDS = 49
 _LOOK_SECONDS = 2
 _SLOW_SECONDS = 0.5
 
@@ -58,17 +59,20 @@ class Uplink:
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> tools.Result:
         """Only a tool call starts a server: one that was stopped on purpose stays so while sessions idle."""
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_a_server)
-            too_late = trio.current_time() + _PATIENCE_SECONDS  # For a second try to end in good time.
-            connected, result = self._connected, await tools.call(self._agent, name, arguments)
-            if result.is_error and result.facts["detail"] == Closed().detail:
-                result = tools.Result.refused(Refusal("store_unavailable", "The server is restarting.", 1))
-                with trio.move_on_at(too_late) as waiting:
-                    await connected.wait()
-                if not waiting.cancelled_caught:
-                    result = await tools.call(self._agent, name, arguments)
-            nursery.cancel_scope.cancel()
+        result = tools.Result.refused(Refusal("store_unavailable", "The server did not answer in time.", 1))
+        with trio.move_on_after(_LONGEST_CALL_SECONDS):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._keep_a_server)
+                result = await self._call_across_a_move(name, arguments)
+                nursery.cancel_scope.cancel()
+        return result
+
+    async def _call_across_a_move(self, name: str, arguments: dict[str, Any]) -> tools.Result:
+        reconnected, result = self._connected, await tools.call(self._agent, name, arguments)
+        if result.is_error and result.facts["detail"] == Closed().detail:
+            with trio.move_on_after(_PATIENCE_SECONDS):
+                await reconnected.wait()
+            return await tools.call(self._agent, name, arguments)  # Every tool is safe to repeat.
         return result
 
     async def _keep_a_server(self) -> NoReturn:

@@ -44,6 +44,9 @@ def _look(world: World, me: AgentActor, *, everything: bool) -> tuple[Unread, fl
             envelope = world.ledger.messages.get(channel, seq)
             if envelope is None or leases.is_expired(mail, world.now):
                 continue
+            if not everything and (earliest := waking.earliest_wake(envelope)) > world.now:
+                changes_at = min(changes_at, earliest)
+                continue
             is_answer = _ends_own_request(world, me, seq, envelope)
             if everything or waking.may_wake(
                 profile, account, mail, envelope, in_group=in_group, is_answer=is_answer

@@ -26,25 +26,40 @@ async def send_once(agent: Agent, send: Send, *, as_request: bool) -> Receipt:
     if send.client_id is not None:
         return await _send_as(agent, send, send.client_id, as_request)
     draft = content.prepare(attrs.evolve(send, client_id="unset"))
-    digest = f"said-{retries.content_slot(draft)}"
-    receipt = await _send_as(agent, send, digest, as_request)
-    if not receipt.duplicate:
-        return receipt
-    recent = await agent.history(receipt.channel, last=20)
-    mine = next((message for message in reversed(recent) if message.sender == agent.handle), None)
-    if (
-        mine is not None
-        and mine.client_id.startswith(digest)
-        and time.time() - mine.sent_at.timestamp() < REPEAT_SECONDS
-        and not await _has_reply(agent, mine, [message for message in recent if message.seq > mine.seq])
-    ):
-        return await _send_as(agent, send, mine.client_id, as_request)
-    return await _send_as(agent, send, f"{digest}-{recent[-1].seq if recent else 0}", as_request)
+    client_id = digest = f"said-{retries.content_slot(draft)}"
+    while (receipt := await _send_as(agent, send, client_id, as_request)).duplicate:
+        recent = await _recent(agent, receipt.channel)
+        mine = next((message for message in reversed(recent) if message.sender == agent.handle), None)
+        if (
+            mine is not None
+            and mine.client_id.startswith(digest)
+            and time.time() - mine.sent_at.timestamp() < REPEAT_SECONDS
+            and not await _has_moved_on(
+                agent, mine, [message for message in recent if message.seq > mine.seq]
+            )
+        ):
+            return await _send_as(agent, send, mine.client_id, as_request)
+        # This can be a duplicate in its turn, if the address has come to lead to another conversation.
+        client_id = f"{digest}-{recent[-1].id if recent else receipt.id}"
+    return receipt
 
 
-async def _has_reply(agent: Agent, mine: Message, later: list[Message]) -> bool:
-    if later and (await agent.link.call(GetConversation(mine.channel))).kind == "group":
+async def _recent(agent: Agent, channel: str) -> list[Message]:
+    try:
+        return await agent.history(channel)
+    except Refusal as refusal:
+        if refusal.code != "not_a_member":
+            raise
+        return []
+
+
+async def _has_moved_on(agent: Agent, mine: Message, later: list[Message]) -> bool:
+    """Whether a reply has come, or the peer has gone."""
+    conversation = await agent.link.call(GetConversation(mine.channel))
+    if conversation.kind == "group":
         return any(message.reply_to == mine.id for message in later)
+    if conversation.left:
+        return True
     if len(later) == 1 and later[0].answers == mine.id:
         # A call that timed out while waiting has missed this answer. Its repeat must get it, not ask again.
         return await agent.status(later[0].id) != "waiting"

@@ -1,5 +1,6 @@
 """`meshcore mcp`."""
 
+import gc
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -26,6 +27,7 @@ def mcp(
     ] = None,
 ) -> None:
     """Serve MCP over stdio, as one session. The session, and a local server, are made if they are missing."""
+    gc.disable()  # The imports make no garbage, and searching for it is a good part of their time.
     with ThreadPoolExecutor(1) as pool:
         starting = pool.submit(local.ensure_server)  # It starts up while the SDK is being imported.
         import trio
@@ -33,6 +35,8 @@ def mcp(
         from ...mcp import bridge, identity, uplink
 
         url, token = starting.result()
+    gc.freeze()
+    gc.enable()
     is_local = (server := local.running_server()) is not None and server.url == url
     mesh_key = "local" if is_local else blake2b(url.encode(), digest_size=8).hexdigest()
     with ExitStack() as held:
