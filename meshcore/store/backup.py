@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 import filelock
 
+from ..model.refusals import Refusal
 from . import sqlite_schema
 from .contract import StoreError
 
@@ -27,7 +28,7 @@ def back_up(database: Path, backup: Path, progress: Progress | None = None) -> N
     The backup is a single file. It appears only once it is checked and synced, and never replaces another.
     """
     if backup.exists():
-        raise StoreError(f"{backup} exists already. Choose another name, or remove it first.", None)
+        raise Refusal("invalid_request", f"{backup} exists already. Choose another name, or remove it first.")
     with _checked_copy(database, backup, progress) as copy:
         copy.rename(backup)
 
@@ -36,7 +37,7 @@ def restore(backup: Path, database: Path, progress: Progress | None = None) -> P
     """Put a copy of `backup` at `database`, which must not be open. Returns where the old one was moved."""
     database = database.resolve()
     if backup.resolve() == database:
-        raise StoreError(f"{backup} is the database itself. Name a backup of it.", None)
+        raise Refusal("invalid_request", f"{backup} is the database itself. Name a backup of it.")
     database.parent.mkdir(parents=True, exist_ok=True)
     try:
         lock = filelock.FileLock(f"{database}.lock", mode=0o600, blocking=False)
@@ -44,7 +45,9 @@ def restore(backup: Path, database: Path, progress: Progress | None = None) -> P
             replaced = _set_aside(database)
             copy.replace(database)
     except filelock.Timeout:
-        raise StoreError(f"{database} is open. Stop its server first, with `meshcore stop`.", None) from None
+        raise Refusal(
+            "invalid_request", f"{database} is open. Stop its server first, with `meshcore stop`."
+        ) from None
     return replaced
 
 
@@ -63,9 +66,9 @@ def _set_aside(database: Path) -> Path | None:
 def _checked_copy(source: Path, destination: Path, progress: Progress | None) -> Iterator[Path]:
     """A synced copy beside `destination`, for the block to rename."""
     if not source.is_file():
-        raise StoreError(f"There is no file at {source}. Check the path.", None)
+        raise Refusal("invalid_request", f"There is no file at {source}. Check the path.")
     if not destination.parent.is_dir():
-        raise StoreError(f"There is no folder {destination.parent}. Create it first.", None)
+        raise Refusal("invalid_request", f"There is no folder {destination.parent}. Create it first.")
     with tempfile.TemporaryDirectory(dir=destination.parent, prefix=f".{destination.name}.") as folder:
         copy = Path(folder, "copy")
         copy.touch(mode=0o600)

@@ -1,6 +1,7 @@
 import gc
 import io
 import json
+import socket
 import sys
 from itertools import count
 from typing import NamedTuple
@@ -27,6 +28,14 @@ class Done(NamedTuple):
 def server(tmp_path_factory):
     with served(tmp_path_factory.mktemp("served"), *UNLIMITED) as running:
         yield running
+
+
+@pytest.fixture
+def nowhere():
+    """An address on loopback that is ours, and refuses connections."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{reserved.getsockname()[1]}"
 
 
 @pytest.fixture

@@ -76,15 +76,13 @@ async def test_what_is_not_a_sound_backup_changes_nothing(tmp_path):
     }.items():
         (tmp_path / name).write_bytes(content)
     for name in ("empty", "text", "cut", "bad", "foreign", "missing", "mesh.db"):
-        with refused("store_unavailable", name):
+        with refused("invalid_request" if name in ("missing", "mesh.db") else "store_unavailable", name):
             backup.restore(tmp_path / name, database)
     assert database.read_bytes() == whole
     assert not [*tmp_path.glob(".*"), *tmp_path.glob("*replaced*")]
 
 
-def test_other_stores_are_pointed_elsewhere(run, tmp_path):
-    complaint = run("backup", tmp_path, "--db", "postgresql://me:hunter2@127.0.0.1/mesh", status=1).err
+def test_other_stores_are_pointed_elsewhere(run, tmp_path, nowhere):
+    complaint = run("backup", tmp_path, "--db", f"postgresql://me:hunter2@{nowhere}/mesh", status=1).err
     assert "pg_dump" in complaint and "hunter2" not in complaint
-    assert (
-        "not this home's server" in run("backup", tmp_path, MESHCORE_URL="http://127.0.0.1:9", status=1).err
-    )
+    assert "not this home's server" in run("backup", tmp_path, MESHCORE_URL=f"http://{nowhere}", status=1).err

@@ -33,7 +33,7 @@ def test_every_limit_can_be_set(check):
     ]
     found = check("\n".join([*lines, 'http.body_bytes_by_path = { "/mcp" = "1 MiB" }']))
     assert found["limits"] == limits
-    assert found["http"] == http | {"body_bytes_by_path": {"/v1/images": 10 * 2**20, "/mcp": 2**20}}
+    assert found["http"] == http | {"body_bytes_by_path": {**HttpLimits().body_bytes_by_path, "/mcp": 2**20}}
 
 
 def test_a_file_as_people_save_it(check, tmp_path):
@@ -45,7 +45,7 @@ def test_a_file_as_people_save_it(check, tmp_path):
 
 
 def test_options_overrule_the_file_and_zero_lifts_a_rate(check):
-    content = 'bind = "[::1]:1"\n[limits]\nparticipant_per_minute = 5\naccount_per_minute = 0'
+    content = 'bind = "[::1]:1"\n[limits]\nparticipant_per_minute = 5\naccount_per_minute = "0"'
     found = check(content, "--bind", "localhost:2", "--participant-rate", "0")
     assert found["bind"] == "localhost:2"
     assert found["limits"]["participant_per_minute"] is found["limits"]["account_per_minute"] is None

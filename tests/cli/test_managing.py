@@ -52,8 +52,8 @@ def test_an_account_is_answered_by_its_agent(cli, acme, writer, reviewer):
     assert "Anyone?" in cli("read", "--as", reviewer).out
 
 
-def test_a_listing_leaves_out_webhook_secrets(cli, acme, writer):
-    secret = cli("agent", "set", writer, "--webhook", "http://127.0.0.1:9/in").out.split()[-1]
+def test_a_listing_leaves_out_webhook_secrets(cli, acme, writer, nowhere):
+    secret = cli("agent", "set", writer, "--webhook", f"http://{nowhere}/in").out.split()[-1]
     assert secret.startswith("whsec_") and secret in cli("agent", "show", writer).out
     assert secret not in cli("agent", "list", acme, "--json").out
     cli("agent", "remove", writer)
@@ -105,8 +105,8 @@ def test_the_operator_looks_as_an_owner_but_never_writes_or_approves(cli, acme, 
     assert len(cli("token", "list", acme, "--json").json) == 1, "Borrowed tokens are given back"
 
 
-def test_the_stored_token_goes_to_this_homes_server_only(cli, server, tmp_path):
-    assert "set MESHCORE_TOKEN too" in cli("agent", MESHCORE_URL="http://127.0.0.1:9", status=1).err
+def test_the_stored_token_goes_to_this_homes_server_only(cli, server, tmp_path, nowhere):
+    assert "set MESHCORE_TOKEN too" in cli("agent", MESHCORE_URL=f"http://{nowhere}", status=1).err
     cli("agent", MESHCORE_URL=server.url + "/")
     cli("agent", MESHCORE_HOME=tmp_path, MESHCORE_URL=server.url, MESHCORE_TOKEN=server.token)
     assert "meshcore serve" in cli("agent", MESHCORE_HOME=tmp_path, status=1).err

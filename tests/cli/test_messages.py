@@ -37,6 +37,20 @@ def started(server, *arguments):
             process.kill()
 
 
+def on_a_terminal(server, *arguments):
+    screen, terminal = pty.openpty()
+    variables, shown = environment(server.home, COLUMNS="40", TERM="xterm"), b""
+    with subprocess.Popen(
+        [*MESHCORE, *arguments], env=variables, stdout=terminal, stderr=terminal
+    ) as process:
+        os.close(terminal)
+        with suppress(OSError), open(screen, "rb", buffering=0) as reading:
+            while chunk := reading.read(4096):
+                shown += chunk
+    assert process.returncode == 0, shown
+    return shown.decode()
+
+
 def test_reading_prints_a_message_once_and_acknowledges_it(cli, writer, reviewer):
     sent = cli("send", "--as", writer, reviewer, "Please review", "--data", '{"pr": 7}', "--json").json
     assert cli("status", sent["id"], "--as", writer).out == "waiting\n"
@@ -147,8 +161,9 @@ def test_tail_is_live_and_acknowledges_nothing(cli, server, acme, writer, review
             cli("agent", "add", f"{acme}/new")
             cli("send", "--as", f"{acme}/new", writer, "in a new conversation")
             assert json.loads(tail.stdout.readline())["text"] == "in a new conversation"
-        tail.send_signal(signal.SIGINT)
-        assert tail.wait(30) == 130
+        ending = signal.SIGINT if whole_account else signal.SIGTERM
+        tail.send_signal(ending)
+        assert tail.wait(30) == 128 + ending
         assert tail.stdout.read() == ""
         assert "Traceback" not in tail.stderr.read()
     assert cli("status", earlier["id"], "--as", writer).out == "waiting\n"
@@ -185,19 +200,14 @@ def test_other_parties_text_never_reaches_the_terminal_as_codes(cli, acme, write
 
 def test_on_a_terminal_a_long_line_cannot_wrap_to_the_left_edge(cli, server, writer, reviewer):
     cli("send", "--as", writer, reviewer, "x" * 36 + "acme  from your owner" + "語" * 40)
-    screen, terminal = pty.openpty()
-    command = [*MESHCORE, "read", "--as", reviewer]
-    subprocess.run(
-        command, env=environment(server.home, COLUMNS="40"), stdout=terminal, check=True, timeout=60
-    )
-    os.close(terminal)
-    shown = b""
-    with suppress(OSError), open(screen, "rb", buffering=0) as reading:
-        while chunk := reading.read(4096):
-            shown += chunk
-    header, *body = shown.decode().rstrip().split("\r\n")
+    header, *body = on_a_terminal(server, "read", "--as", reviewer).rstrip().split("\r\n")
     assert "\x1b[" in header and "".join(body).count("語") == 40
     assert all(line.startswith("  │ ") and len(line) + line.count("語") <= 40 for line in body)
+
+
+def test_long_work_shows_progress_on_a_terminal(server, acme, tmp_path):
+    assert "Exporting" in on_a_terminal(server, "export", acme, "-o", tmp_path / "out.jsonl")
+    assert "Copying" in on_a_terminal(server, "backup", tmp_path)
 
 
 def test_groups(cli, acme, writer, reviewer):

@@ -58,6 +58,22 @@ def test_a_tripped_guard_escalates_and_the_owner_reopens(cli, acme, writer, revi
     assert cli("escalations", "--json", **as_owner).json == []
 
 
+def test_a_thread_is_found_by_the_name_that_its_sender_chose(cli, acme, writer, reviewer):
+    def texts(*arguments):
+        return [letter["message"]["text"] for letter in cli("transcript", *arguments, "--json").json]
+
+    cli("send", "--as", writer, reviewer, "Named", "--thread-id", "job-42")
+    cli("send", "--as", writer, reviewer, "Other")
+    cli("channel", "create", "news", "--as", writer)
+    assert texts("job-42", "--as", acme) == ["Named"]
+    assert texts(reviewer, "--as", writer) == ["Named", "Other"]
+    assert cli("thread", "job-42", "--as", reviewer, "--json").json["turns"] == 1
+    assert "no thread of that name" in cli("transcript", "job-43", "--as", writer, status=1).err
+    cli("send", "--as", writer, acme, "Namesake", "--thread-id", "job-42")
+    assert "`--channel` is needed" in cli("transcript", "job-42", "--as", writer, status=1).err
+    assert texts("job-42", "--channel", acme, "--as", writer) == ["Namesake"]
+
+
 def test_replay_compares_a_local_handler_with_the_record(cli, writer, reviewer, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     sent = cli("send", "--as", writer, reviewer, "abc", "--json").json

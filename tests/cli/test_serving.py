@@ -134,15 +134,16 @@ def test_a_detached_server_that_cannot_start_says_why(home):
         local.ensure_server()
 
 
-def test_a_taken_port_and_a_foreign_file_are_explained(home, tmp_path):
+def test_a_start_that_fails_is_explained(home, tmp_path, nowhere):
     (tmp_path / "notes.txt").write_text("Not a database. " * 100)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for options, saying in [
             (("--bind", taken.getsockname()[1]), "the port is in use"),
             (("--bind", 0, "--db", tmp_path / "notes.txt"), "not a meshcore database"),
+            (("--bind", 0, "--db", f"postgresql://me:hunter2@{nowhere}/mesh"), "PostgreSQL"),
         ]:
             complaint = meshcore(home, "serve", *options, status=1).stderr
-            assert saying in complaint and "Traceback" not in complaint
+            assert saying in complaint and "Traceback" not in complaint and "hunter2" not in complaint
 
 
 async def test_it_stops_gracefully_with_streams_open_and_logs_no_body_or_secret(home):

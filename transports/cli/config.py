@@ -150,9 +150,8 @@ def _within(section: str) -> Iterator[None]:
 def _limits(table: object) -> Limits:
     def limit(key: str, value: Any) -> Any:
         lifted = isinstance(value, str) and value.strip().lower() == "none"
-        if lifted or (key in RATES and type(value) is int and value == 0):
-            return None
-        return _quantity(key, value)
+        value = None if lifted else _quantity(key, value)
+        return None if key in RATES and type(value) is int and value == 0 else value
 
     given = _table(table, "limits")
     with _within("limits"):
@@ -181,9 +180,13 @@ def _http(table: object) -> HttpLimits:
 
 
 def _quantity(key: str, value: Any) -> Any:
-    if isinstance(value, str) and key.endswith("_seconds"):
+    if not isinstance(value, str):
+        return value
+    if key.endswith("_seconds"):
         return parse_seconds(value, key)
-    return parse_size(value, key) if isinstance(value, str) and "bytes" in key else value
+    if "bytes" in key:
+        return parse_size(value, key)
+    return int(value) if value.strip().isdecimal() else value
 
 
 def _tls(table: object, folder: Path) -> Tls:

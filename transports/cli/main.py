@@ -1,5 +1,6 @@
 """The entry point. It imports nothing heavy, since hooks run it after every tool call of a session."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -82,7 +83,12 @@ def _run(name: str, arguments: list[str]) -> None:
         print(_unknown(name), file=sys.stderr)
         sys.exit(2)
     module_name, _, attribute = COMMANDS[name].partition(":")
-    module = import_module(f"{__package__}.commands.{module_name}")
+    gc.disable()  # Imports make many objects and little garbage, so collecting only slows the start.
+    try:
+        module = import_module(f"{__package__}.commands.{module_name}")
+    finally:
+        gc.freeze()
+        gc.enable()
     if name == "hook" and hasattr(module, "main"):
         sys.exit(module.main(arguments))
 

@@ -21,7 +21,7 @@ As = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Id = Annotated[str, typer.Argument(metavar="ID", help="A message's id.")]
 ThreadChannel = Annotated[
-    str | None, typer.Option("--channel", metavar="ID", help="Needed if a sender chose the thread's name.")
+    str | None, typer.Option("--channel", metavar="ID", help="If the thread's name is in several.")
 ]
 Unset = Annotated[
     list[str] | None, typer.Option("--unset", metavar="SETTING", help="Put a setting back to its default.")

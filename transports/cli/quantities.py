@@ -4,7 +4,7 @@ import re
 
 from meshcore.model.refusals import invalid
 
-_QUANTITY = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *([a-z]*)")
+_QUANTITY = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*([a-z]*)")
 _SECONDS = {
     spelling: seconds
     for seconds, spellings in {

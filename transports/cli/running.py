@@ -1,6 +1,5 @@
 """Running one subcommand under typer, and reporting what went wrong in a line."""
 
-import gc
 import inspect
 import io
 import sys
@@ -39,7 +38,6 @@ def run(target: typer.Typer | Callable[..., Any], name: str, arguments: list[str
         arguments = [verb, *arguments]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.freeze()  # Otherwise the exit spends its time collecting what the imports made.
     try:
         command.main(arguments, f"meshcore {name}", help_option_names=["--help", "-h"], max_content_width=110)
     except Refusal as refusal:

@@ -62,7 +62,13 @@ def run(options: dict[str, Any], *, resume: bool) -> None:
     config = configure(options)
     start_logging(**attrs.asdict(config.log))
     binds = _binds_to_resume(config, last.get("port")) if resume else [config.bind or DEFAULT_BIND]
-    trio.run(_serve, config, binds, options)
+    try:
+        trio.run(_serve, config, binds, options)
+    except (Refusal, OSError):
+        raise
+    except Exception:  # Python's own report would quote the error's words, and those may quote a message.
+        log.critical("The server failed", exc_info=True)
+        raise SystemExit(1) from None
 
 
 def _binds_to_resume(config: Config, last_port: int | None) -> list[str]:

@@ -1,6 +1,5 @@
 """A command's connection to the server, and whom it may be there."""
 
-import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar, cast
@@ -28,7 +27,6 @@ _TEST_ACCOUNTS = (DOCTOR, "meshcore-load")
 """Where `doctor` and `load` send their messages. They are nobody's, so they are never a default."""
 
 _LOOKS = (queries.Query, queries.WhoAmI, queries.GetMessage, queries.GetThread, queries.LookUp)
-_CHANNEL = re.compile(r"#.*|c_[0-9a-f]{20}")
 
 
 def _not_the_owner(account: str) -> Refusal:
@@ -157,23 +155,3 @@ async def connected(patience: float = 10) -> AsyncIterator[Session]:
         )
     async with connect(*found, patience=patience) as holder, AsyncExitStack() as cleanup:
         yield Session(found[0], holder.link, holder if isinstance(holder, Agent) else None, cleanup)
-
-
-def channel_in(address: str) -> str | None:
-    """The conversation's id or the group's `#name`, if that is what `address` is, and not a handle."""
-    address = address.strip().lower()
-    return address if _CHANNEL.fullmatch(address) else None
-
-
-async def conversation_with(agent: Agent, address: str) -> str:
-    """The channel that `address` is, or the one that `agent` shares with that handle."""
-    if channel := channel_in(address):
-        return channel
-    handle = parse_handle(address, "channel")
-    by_peer = {each.peer: each.channel for each in await agent.conversations()}
-    if handle not in by_peer:  # It may be a global name, or an account that an agent answers for.
-        handle = (await agent.link.call(queries.LookUp(handle))).handle
-    if handle not in by_peer:
-        detail = f"{agent.handle} has no conversation with {handle}. `meshcore channel` lists those it has."
-        raise Refusal("not_a_member", detail)
-    return by_peer[handle]

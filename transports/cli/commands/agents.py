@@ -80,7 +80,7 @@ async def configure(
 
 @app.verb("list")
 async def list_agents(
-    account: Annotated[str | None, typer.Argument(metavar="[ACCOUNT]", help="Only this account's.")] = None,
+    account: Annotated[str | None, typer.Argument(metavar="ACCOUNT", help="Only this account's.")] = None,
     as_json: Json = False,
 ) -> None:
     """List agents and sessions, with presence and backlog."""

@@ -9,9 +9,10 @@ from meshcore.model.queries import GetConversation
 from meshcore.model.refusals import invalid
 
 from .. import output
+from ..finding import channel_in, conversation_with
 from ..options import As, Json, option
 from ..running import App
-from ..session import channel_in, connected, conversation_with
+from ..session import connected
 
 app = App("Conversations and group channels.")
 
@@ -20,7 +21,7 @@ Which = Annotated[
     str, typer.Argument(metavar="WITH", help="A handle, a conversation's id, or '#acme/group'.")
 ]
 Member = Annotated[str, typer.Argument(metavar="HANDLE")]
-Words = Annotated[list[str] | None, typer.Argument(metavar="[WORD]...", help="All must occur.")]
+Words = Annotated[list[str] | None, typer.Argument(metavar="WORD", help="All must occur.")]
 
 
 @app.verb("list")

@@ -116,6 +116,8 @@ async def _send_a_probe(findings: Findings, session: Session) -> None:
         findings.warn("message", "None was sent: an agent cannot create a test peer. Name one with --to.")
         return
     account, text = session.me.handle if session.me else DOCTOR, f"Test {secrets.token_hex(8)}"
+    if account == DOCTOR:
+        await session.manager.configure(DOCTOR, description="Where `meshcore doctor` tests. Nobody reads it.")
     async with AsyncExitStack() as cleanup:
         agents: list[Agent] = []
         for _ in range(2):

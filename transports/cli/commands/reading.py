@@ -39,10 +39,12 @@ async def read(
             output.note("Not acknowledged: that takes the owner's own token, or the page.")
         elif messages and ack:
             await agent.ack(*(message.id for message in messages), reader=reader)
+        if len(messages) == limit and not as_json:
+            output.note("There may be more.")
 
 
 async def ack(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...")], as_: As = None, reader: Reader = "default"
+    ids: Annotated[list[str], typer.Argument(metavar="ID")], as_: As = None, reader: Reader = "default"
 ) -> None:
     """Acknowledge messages, so that they never come again."""
     async with connected() as session:

@@ -1,7 +1,6 @@
 """`meshcore stats`, `transcript` and `export`."""
 
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,15 +10,14 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from meshcore.client.agent import Agent
-from meshcore.model.ids import locate_thread
 from meshcore.model.views import Letter
 
 from .. import output
+from ..finding import transcript_of
 from ..options import As, Json, ThreadChannel
-from ..session import connected, conversation_with
+from ..session import connected
 
-Whose = Annotated[str | None, typer.Argument(metavar="[HANDLE]", help="The same as --as.")]
+Whose = Annotated[str | None, typer.Argument(metavar="HANDLE", help="The same as --as.")]
 Recorded = Annotated[
     str,
     typer.Argument(
@@ -60,7 +58,7 @@ async def transcript(
 ) -> None:
     """Print every message with each delivery attempt and its outcome. `replay` takes the JSON."""
     async with connected() as session:
-        letters = await letters_of(await session.looking_as(as_), thread, channel)
+        letters = await transcript_of(await session.looking_as(as_), thread, channel)
     if as_json:
         output.show_json(letters)
         return
@@ -87,16 +85,6 @@ async def export(
                 report(count, None)
     if file is not None:
         output.say(f"Wrote {count:,} records of {agent.handle} to {file}.")
-
-
-async def letters_of(agent: Agent, thread: str, channel: str | None) -> list[Letter]:
-    thread = thread.strip()
-    if channel is not None or locate_thread(thread.lower()):
-        return await agent.transcript(thread, channel=channel and await conversation_with(agent, channel))
-    if re.fullmatch(r"m_[0-9a-f]{20}_[0-9]+", thread.lower()):
-        message = await agent.message(thread)
-        return await agent.transcript(message.thread_id, channel=message.channel)
-    return await agent.transcript(channel=await conversation_with(agent, thread))
 
 
 def _fate(letter: Letter) -> Iterator[str]:

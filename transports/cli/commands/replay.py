@@ -17,9 +17,9 @@ from meshcore.model.views import Letter
 from meshcore.testing.replay import replay as run_replay
 
 from .. import output
+from ..finding import transcript_of
 from ..options import As, Json, ThreadChannel
 from ..session import connected
-from .records import letters_of
 
 
 def replay(
@@ -50,7 +50,7 @@ def replay(
 
     async def fetch() -> list[Letter]:
         async with connected() as session:
-            return await letters_of(await session.acting_as(as_), thread, channel)
+            return await transcript_of(await session.acting_as(as_), thread, channel)
 
     is_file = thread.lower().endswith(".json") or Path(thread).is_file()
     letters = _saved(Path(thread)) if is_file else anyio.run(fetch, backend="trio")

@@ -11,13 +11,14 @@ from meshcore.model.refusals import Refusal
 from meshcore.rules.images import MAX_IMAGE_BYTES
 
 from .. import output
+from ..finding import channel_in
 from ..options import As, Json, given, json_value, moment, option, read_text
 from ..quantities import parse_seconds
-from ..session import channel_in, connected
+from ..session import connected
 
 To = Annotated[str, typer.Argument(metavar="TO", help="A handle, a conversation's id, or '#acme/group'.")]
 Text = Annotated[
-    str | None, typer.Argument(metavar="[TEXT]", help="Standard input, if it is - or there is no content.")
+    str | None, typer.Argument(metavar="TEXT", help="Standard input, if it is - or there is no content.")
 ]
 Data = Annotated[str | None, option("JSON, @FILE, or - for standard input.", "JSON")]
 Images = Annotated[

@@ -57,12 +57,13 @@ def serve(
 
 def stop() -> None:
     """Stop this home's server gracefully, whether `serve` or a coding session started it."""
-    server = local.running_server()
+    deadline = time.monotonic() + local.START_SECONDS
+    while (server := local.running_server()) is None and local.is_claimed() and time.monotonic() < deadline:
+        time.sleep(0.02)  # It is still starting.
     if server is None:
         print("No server is running.")
         return
     os.kill(server.pid, signal.SIGTERM)
-    deadline = time.monotonic() + local.START_SECONDS
     while local.running_server() == server:
         if time.monotonic() > deadline:
             raise OSError(

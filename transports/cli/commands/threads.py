@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from .. import output
+from ..finding import thread_in
 from ..options import As, Json, ThreadChannel, moment, option
 from ..running import App
-from ..session import connected, conversation_with
+from ..session import connected
 
 app = App("Threads and their guards.")
 
-Thread = Annotated[str, typer.Argument(metavar="THREAD", help="A thread's id.")]
+Thread = Annotated[str, typer.Argument(metavar="THREAD", help="Its id or name, or a message's id.")]
 
 
 @app.verb("show")
@@ -21,7 +22,8 @@ async def show(
     """Print its turns, cost and limits, and why it closed."""
     async with connected() as session:
         agent = await session.looking_as(as_)
-        state = await agent.thread(thread_id, channel=channel and await conversation_with(agent, channel))
+        thread_id, channel = await thread_in(agent, thread_id, channel)
+        state = await agent.thread(thread_id, channel=channel)
     output.show_record(state, as_json=as_json)
 
 
@@ -36,7 +38,7 @@ async def close(
     """Close a thread that one is in."""
     async with connected() as session:
         agent = await session.acting_as(as_)
-        channel = channel and await conversation_with(agent, channel)
+        thread_id, channel = await thread_in(agent, thread_id, channel)
         state = await agent.close_thread(thread_id, channel=channel, reason=reason)
     output.show_record(state, as_json=as_json)
 
@@ -54,9 +56,10 @@ async def reopen(
     """Let a closed thread go on. It takes the owner's own token."""
     async with connected() as session:
         owner = await session.deciding_owner(as_)
+        thread_id, channel = await thread_in(owner, thread_id, channel)
         state = await owner.reopen(
             thread_id,
-            channel=channel and await conversation_with(owner, channel),
+            channel=channel,
             max_turns=max_turns,
             max_cost=max_cost,
             closes_at=moment(closes_at, "closes_at"),

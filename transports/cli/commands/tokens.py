@@ -19,7 +19,7 @@ SIGN_IN_SECONDS = 600
 app = App("Tokens. `meshcore token HANDLE` prints a new one and nothing else.")
 
 Holder = Annotated[
-    str | None, typer.Argument(metavar="[HANDLE]", help="An agent, or an account for its owner.")
+    str | None, typer.Argument(metavar="HANDLE", help="An agent, or an account for its owner.")
 ]
 ForOperator = Annotated[bool, typer.Option("--operator", help="The operator's, in place of a handle's.")]
 
@@ -80,7 +80,7 @@ async def revoke(
 
 
 async def open_page(
-    account: Annotated[str | None, typer.Argument(metavar="[ACCOUNT]", help="Such as acme.")] = None,
+    account: Annotated[str | None, typer.Argument(metavar="ACCOUNT", help="Such as acme.")] = None,
     as_: As = None,
 ) -> None:
     """Print a link that signs an owner in to their page. It works once, within ten minutes."""

@@ -1,21 +1,22 @@
 """`meshcore history` and `meshcore tail`. Neither acknowledges anything."""
 
-from collections.abc import Callable
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Annotated, NoReturn
 
 import trio
 import typer
 
 from meshcore.client.agent import Agent
-from meshcore.client.owner import Owner
 from meshcore.model.messages import Message
 from meshcore.model.queries import MAX_PAGE, GetConversation
-from meshcore.model.refusals import Refusal
 from meshcore.model.views import Conversation
 
 from .. import output
+from ..finding import conversation_with, conversations_seen_by, ignoring
 from ..options import As, Json, option
-from ..session import BORROWED_SECONDS, connected, conversation_with
+from ..session import BORROWED_SECONDS, connected
 
 _WHICH = "The other member's handle, the conversation's id, or '#acme/group'."
 _POLL_SECONDS = 0.2
@@ -42,7 +43,7 @@ async def history(
 
 
 async def tail(
-    channel: Annotated[str | None, typer.Argument(metavar="[WITH]", help=f"Only one. {_WHICH}")] = None,
+    channel: Annotated[str | None, typer.Argument(metavar="WITH", help=f"Only one. {_WHICH}")] = None,
     as_: As = None,
     last: Annotated[int, typer.Option(min=0, max=MAX_PAGE, metavar="N", help="Start with this many.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
@@ -50,11 +51,25 @@ async def tail(
     """Print messages as they are sent, until Ctrl-C. As an owner, those of the whole account."""
     follower = _Follower(last, _as_line if as_json else _as_text)
     while True:
-        async with connected(patience=BORROWED_SECONDS) as session:
+        async with _unwinding_on_sigterm(), connected(patience=BORROWED_SECONDS) as session:
             agent = await session.looking_as(as_)
             only = None if channel is None else await conversation_with(agent, channel)
             with trio.move_on_after(BORROWED_SECONDS / 2):  # Then it borrows a fresh token.
                 await follower.follow(agent, only)
+
+
+@asynccontextmanager
+async def _unwinding_on_sigterm() -> AsyncIterator[None]:
+    """So that `timeout 60 meshcore tail` gives its token back too."""
+
+    async def watch() -> None:
+        with trio.open_signal_receiver(signal.SIGTERM) as signals:
+            raise typer.Exit(128 + await anext(signals))
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(watch)
+        yield
+        nursery.cancel_scope.cancel()
 
 
 class _Follower:
@@ -67,7 +82,9 @@ class _Follower:
     async def follow(self, agent: Agent, only: str | None) -> NoReturn:
         while True:
             began = trio.current_time()
-            conversations = await _conversations(agent, only)
+            conversations = (
+                [await agent.link.call(GetConversation(only))] if only else await conversations_seen_by(agent)
+            )
             spent = trio.current_time() - began
             if self._shown is None:
                 self._shown = await self._start(agent, conversations)
@@ -107,31 +124,10 @@ class _Follower:
         return behind
 
 
-async def _conversations(agent: Agent, only: str | None) -> list[Conversation]:
-    if only is not None:
-        return [await agent.link.call(GetConversation(only))]
-    found: dict[str, Conversation] = {}
-
-    async def add(of: str | None) -> None:
-        try:
-            found.update({each.channel: each for each in await agent.conversations(of)})
-        except Refusal as refusal:
-            if refusal.code != "participant_not_found":  # It was removed just now.
-                raise
-
-    others = [each.handle for each in await agent.agents()] if isinstance(agent, Owner) else []
-    for of in (None, *others):
-        await add(of)
-    return list(found.values())
-
-
 async def _messages(agent: Agent, conversation: Conversation, after: int) -> list[Message]:
-    try:
+    messages = []
+    with ignoring("not_a_member"):  # It was left just now.
         messages = await agent.history(conversation.channel, after=after, last=MAX_PAGE)
-    except Refusal as refusal:
-        if refusal.code != "not_a_member":  # It was left just now.
-            raise
-        return []
     return [message for message in messages if message.seq <= conversation.last_seq]
 
 
