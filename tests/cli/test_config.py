@@ -105,7 +105,7 @@ def test_a_databases_password_is_never_shown(check, url):
 def test_a_log_line_holds_no_secret_body_or_control_code(as_json):
     token, body = "mesh_" + "a" * 48, "a private " + "body"
     try:
-        raise ExceptionGroup(body, [KeyError(body)])
+        raise ExceptionGroup(body, [KeyError(body), OSError(28, "No space left", body)])
     except ExceptionGroup as error:
         failure = (type(error), error, error.__traceback__)
     ours = {
@@ -121,7 +121,7 @@ def test_a_log_line_holds_no_secret_body_or_control_code(as_json):
         for record in (ours, theirs)
     ]
     assert all(line.isprintable() and token not in line and body not in line for line in lines)
-    assert "KeyError" in lines[0] and "test_config.py" in lines[0]
+    assert "KeyError" in lines[0] and "No space left" in lines[0] and "test_config.py" in lines[0]
     assert not as_json or json.loads(lines[0])["also"] == "[redacted]"
 
 

@@ -61,4 +61,7 @@ def _causes(error: BaseException, depth: int = 4) -> list[dict[str, Any]]:
     frames = [f"{at.filename}:{at.lineno} {at.name}" for at in traceback.extract_tb(error.__traceback__)]
     inner = error.exceptions[:3] if isinstance(error, BaseExceptionGroup) else [error.__cause__]
     deeper = [found for cause in inner if cause and depth for found in _causes(cause, depth - 1)]
-    return [{"type": type(error).__name__, "frames": frames}, *deeper]
+    # These two name a module or a fault of the system, and never quote input.
+    words = error.msg if isinstance(error, ImportError) else getattr(error, "strerror", None)
+    described = {"type": type(error).__name__, **({"cause": scrub(str(words))} if words else {})}
+    return [{**described, "frames": frames}, *deeper]
