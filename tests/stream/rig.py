@@ -54,7 +54,8 @@ class Site:
 
     @property
     def waits(self):
-        return len(list(self.mesh.node.world.waiting))
+        node = self.mesh.node
+        return sum(call.link not in (None, node.host_link) for call in node.world.waiting)
 
 
 class Relay:

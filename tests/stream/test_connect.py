@@ -211,6 +211,8 @@ def test_asyncio_with_its_own_tasks_and_timeouts():
                 answers = await asyncio.gather(*(ann.ask("acme/bob", word) for word in ("a", "b", "c")))
                 assert [answer.text for answer in answers] == ["A", "B", "C"]
                 loop.cancel()
+            await asyncio.wait([loop])
+            assert loop.cancelled()
             await until(lambda: site.connections == 0)
             assert (await site.ann.whoami()).backlog == 0
 

@@ -180,7 +180,7 @@ async def test_a_client_that_connects_again_replaces_its_old_connection(site):
 
 
 async def test_a_silent_client_is_pinged_and_then_dropped(site, monkeypatch):
-    monkeypatch.setattr(server, "SILENCE_SECONDS", 0.2)
+    monkeypatch.setattr(server, "TICK_SECONDS", 0.05)
     async with by_hand(site.url, site.ann_token) as client:
         assert await client.hear() == "ping"
         await client.say("ping")

@@ -103,12 +103,12 @@ def test_kills_in_mid_send_lose_double_and_reorder_nothing(server, tokens, backe
 
 async def test_a_frozen_process_is_noticed_and_taken_up_again(server, tokens, caplog):
     caplog.set_level("INFO", "meshcore")
-    async with connect(server.url, tokens[0], silence=0.6) as ann, trio.open_nursery() as nursery:
-        server.process.send_signal(signal.SIGSTOP)
-        nursery.start_soon(ann.send, "acme/bob", "hello")
-        await until(lambda: "silent" in caplog.text)
-        server.process.send_signal(signal.SIGCONT)
     async with connect(server.url, tokens[1]) as bob:
+        async with connect(server.url, tokens[0], silence=1) as ann, trio.open_nursery() as nursery:
+            server.process.send_signal(signal.SIGSTOP)
+            nursery.start_soon(ann.send, "acme/bob", "hello")
+            await until(lambda: "silent" in caplog.text)
+            server.process.send_signal(signal.SIGCONT)
         assert len(await bob.read()) == 1
 
 

@@ -10,7 +10,7 @@ import anyio
 import anyio.lowlevel
 import attrs
 
-from meshcore.model import actions, commands, management, queries
+from meshcore.model import actions, commands, management, queries, waking
 from meshcore.model.commands import Ask, Attend, Command, Detach, Turn, undo
 from meshcore.model.ids import id_source
 from meshcore.model.management import SignIn
@@ -28,13 +28,15 @@ _HARMLESS_TWICE = (
     actions.Join,
     actions.Upload,  # An image that no message carries is removed.
     actions.UserTyped,
+    waking.AwaitWake,
+    waking.WakeOnMention,
 )
 
 
 def is_repeatable(command: Command[Any]) -> bool:
     """Whether carrying it out twice does what once does, and has the same answer."""
     is_mail_or_look = type(command).__module__ in (commands.__name__, queries.__name__)
-    return is_mail_or_look or isinstance(command, _HARMLESS_TWICE) or hasattr(command, "wait")
+    return is_mail_or_look or isinstance(command, _HARMLESS_TWICE)
 
 
 @attrs.define(eq=False)
@@ -92,7 +94,7 @@ class OpenCalls:
         """Its caller has been cancelled."""
         call.answered = None
         if call.id not in self.open:
-            self._give_back(call)
+            self._give_back(call, call.result)
         elif call.was_sent:
             self._unsent.append(wire.encode((call.id, call.agent, wire.CANCEL)))
             self.wake()
@@ -102,7 +104,7 @@ class OpenCalls:
     def hear(self, answers: list[wire.Answer]) -> None:
         for answer in answers:
             if (call := self.open.get(answer.id)) is not None:
-                self._settle(call, None if call.is_posted else wire.decode_result(answer, call.command))
+                self._settle(call, None if call.is_posted else wire.decode_result(answer, type(call.command)))
 
     def outgoing(self) -> Iterator[bytes]:
         unsent = self._unsent
@@ -209,11 +211,11 @@ class OpenCalls:
         if call.answered is not None:
             call.result = result
             call.answered.set()
-        elif result is not None and (give_back := undo(call.command, result)):
-            self.post(call.agent, give_back)
+        elif result is not None:
+            self._give_back(call, result)
         if self._emptied is not None and not self.open:
             self._emptied.set()
 
-    def _give_back(self, call: OpenCall) -> None:
-        if give_back := undo(call.command, call.result):
+    def _give_back(self, call: OpenCall, result: object) -> None:
+        if give_back := undo(call.command, result):
             self.post(call.agent, give_back)

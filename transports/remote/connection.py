@@ -4,11 +4,12 @@ import logging
 import random
 import secrets
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
 import anyio
 import anyio.abc
+import anyio.lowlevel
 
 from meshcore.model.refusals import Refusal
 from meshcore.rules import access
@@ -25,8 +26,15 @@ STEADY_SECONDS = 1
 """A connection that ends sooner does not count as the server's being back."""
 CLOSE_SECONDS = 2
 MAX_FRAME_BYTES = 256 * 2**20
+ANSWERS_AT_ONCE = 96
 
 log = logging.getLogger("meshcore")
+
+
+async def _let_others_run() -> None:
+    """For as many turns of the event loop as it takes a woken task to get its next call onto the socket."""
+    for _ in range(4):
+        await anyio.lowlevel.checkpoint()
 
 
 class Connection:
@@ -62,10 +70,12 @@ class Connection:
     async def close(self) -> None:
         """Wait, briefly, for what was posted to be carried out."""
         try:
-            self._calls.close()
             with anyio.move_on_after(CLOSE_SECONDS, shield=True):
+                await _let_others_run()  # A task that was just cancelled should end so, and not by a refusal.
+                self._calls.close()
                 await self._calls.await_empty()
         finally:
+            self._calls.close()
             self._running.cancel()
 
     async def _run(self, socket: WebSocket) -> None:
@@ -175,22 +185,26 @@ class Connection:
                 if not frame or frame == framing.PING:
                     self._send_beat(framing.PONG)
                 elif frame != framing.PONG:
-                    self._calls.hear(wire.decode_answers(frame))
+                    await self._hand_out(wire.decode_answers(frame))
+
+    async def _hand_out(self, answers: list[wire.Answer]) -> None:
+        """A slice at a time, so that the server works on what one slice sets off while the next is handled.
+
+        Otherwise a busy client and its server fall into step, and each idles while the other works.
+        """
+        for start in range(0, len(answers), ANSWERS_AT_ONCE):
+            if start:
+                await _let_others_run()
+            self._calls.hear(answers[start : start + ANSWERS_AT_ONCE])
 
     async def _write(self, socket: WebSocket) -> NoReturn:
         """Nothing lingers: whatever is ready when the socket is free shares a frame."""
         while True:
             if self._beat is None:
                 await self._calls.await_news()
-            for message in self._outgoing():
-                await socket.send(message)
-
-    def _outgoing(self) -> Iterator[str | bytes]:
-        if self._beat is not None:
             word, self._beat = self._beat, None
-            yield word.decode()
-        for frame in framing.frames(self._calls.outgoing()):
-            yield from framing.pieces(frame)
+            for message in framing.messages(word, self._calls.outgoing()):
+                await socket.send(message)
 
     async def _watch(self, socket: WebSocket) -> NoReturn:
         """It counts its own ticks and not the clock, so a pause of this program is not blamed on the server."""

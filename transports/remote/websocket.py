@@ -16,7 +16,7 @@ from ..stream.framing import Malformed
 from ..stream.wire import Refused
 from .addresses import Address
 
-_READ_BYTES = 256 * 2**10
+_READ_BYTES = 64 * 2**10
 _MAX_REJECTION_BYTES = 64 * 2**10
 _MAX_MESSAGE_BYTES = 2**20
 
@@ -63,6 +63,7 @@ class WebSocket:
         self._protocol = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._partial = bytearray()
         self._replies = b""
+        self._lost: Lost | None = None
 
     @classmethod
     async def open(cls, address: Address, query: str, token: str) -> Self:
@@ -94,7 +95,7 @@ class WebSocket:
     async def receive(self) -> list[bytes]:
         """The messages that the next read completes. An empty one stands for a proxy's own ping."""
         messages: list[bytes] = []
-        if self._protocol.state is not wsproto.ConnectionState.OPEN:
+        if self._lost is not None:
             raise self._lost
         self._protocol.receive_data(await self._stream.receive(_READ_BYTES))
         self.has_heard = True

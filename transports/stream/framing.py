@@ -23,6 +23,14 @@ class Malformed(Exception):
     """The peer has broken the protocol, so the connection cannot go on."""
 
 
+def messages(beat: bytes | None, items: Iterator[bytes]) -> Iterator[str | bytes]:
+    """What carries a heartbeat, if one is due, and then the items."""
+    if beat is not None:
+        yield beat.decode()
+    for frame in frames(items):
+        yield from _pieces(frame)
+
+
 def frames(items: Iterator[bytes]) -> Iterator[bytes]:
     """Pack encoded items, drawing only as many as the next frame needs."""
     packed: list[bytes] = []
@@ -37,7 +45,7 @@ def frames(items: Iterator[bytes]) -> Iterator[bytes]:
         yield b"[%b]" % b",".join(packed)
 
 
-def pieces(frame: bytes) -> Iterator[str | bytes]:
+def _pieces(frame: bytes) -> Iterator[str | bytes]:
     """A frame as one text message or, since a cut may fall inside a character, as several binary ones."""
     if len(frame) <= PIECE_BYTES:
         yield frame.decode()

@@ -1,5 +1,6 @@
 """One connection's agents and calls. No call has a task: the node hands each result straight to the outbox."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,17 +27,19 @@ MAX_OPEN_CALLS = 250_000
 WINDOW_BYTES = 128 * 2**20
 """What a connection's calls may come to until they are answered or wait. Past it, its socket goes unread."""
 
+log = logging.getLogger("meshcore.http")
+
 _CALL_BYTES = WINDOW_BYTES // 8_192
 _QUERY_BYTES = 10 * 2**20
 _MESSAGE_BYTES = content.MAX_TEXT_BYTES + content.MAX_DATA_BYTES
 
 
-def _weight(request: wire.Request, command: Command[Any] | None) -> int:
+def _weight(request: wire.Request, command: Command[Any]) -> int:
     """Room for the call, and for the largest result that it could have."""
     weight = _CALL_BYTES + 8 * len(request.fields)
     if type(command) is Read:
         return weight + min(command.limit * _MESSAGE_BYTES, command.max_bytes)
-    return weight + _QUERY_BYTES if command and command.turn is Turn.SPARINGLY else weight
+    return weight + _QUERY_BYTES if command.turn is Turn.SPARINGLY else weight
 
 
 class _Asked(Call):
@@ -87,12 +90,15 @@ class _Seat(Call):
 
 
 class Peer:
-    def __init__(self, node: Node, send: Send, nursery: trio.Nursery) -> None:
+    def __init__(self, node: Node, send: Send, writers: trio.Nursery) -> None:
+        self.life = trio.CancelScope()
+        self.silent_ticks: int | None = 0
+        """Unset while its socket goes unread, which is no silence of its own."""
         self.farewell = (1000, "")
         """The close code, and the reason."""
         self._node = node
         self._send = send
-        self._nursery = nursery
+        self._writers = writers
         self._link: str | None = node.open_link()
         self._seats: dict[int, _Seat] = {}
         self._calls: dict[int, _Asked] = {}
@@ -150,7 +156,7 @@ class Peer:
             if type(call) is not _Posted and not call.cancelled:
                 self._node.cancel(call)
         self._node.close_link(link)
-        self._nursery.cancel_scope.cancel()
+        self.life.cancel()
 
     def _start(self, request: wire.Request) -> None:
         if request.id in self._calls:
@@ -208,19 +214,20 @@ class Peer:
         if self._outbox is None:
             self._outbox = deque()
             if self._link is not None:
-                self._nursery.start_soon(self._write, self._outbox)
+                self._writers.start_soon(self._write, self._outbox)
         return self._outbox
 
     async def _write(self, outbox: deque[_Asked]) -> None:
-        while outbox or self._beat:
-            if self._beat:
+        try:
+            while (outbox or self._beat) and self._link is not None:
                 word, self._beat = self._beat, None
-                await self._send({"type": "websocket.send", "text": word.decode()})
-            for frame in framing.frames(self._encode(outbox)):
-                for piece in framing.pieces(frame):
+                for message in framing.messages(word, self._encode(outbox)):
                     await self._send(
-                        {"type": "websocket.send", "text" if type(piece) is str else "bytes": piece}
+                        {"type": "websocket.send", "text" if type(message) is str else "bytes": message}
                     )
+        except Exception:  # The writers of all connections share a nursery.
+            log.exception("A stream failed")
+            self.end(1011, "The server failed. Its log says why.")
         self._outbox = None
         if self._written is not None:
             self._written.set()
@@ -229,8 +236,8 @@ class Peer:
 
     def _encode(self, outbox: deque[_Asked]) -> Iterator[bytes]:
         """Lazily, so that what a slow reader has not taken is never held twice."""
-        while outbox:
+        while outbox and self._link is not None:
             call = outbox.popleft()
             del self._calls[call.id]
             self._load -= self._weights.pop(call, 0)
-            yield wire.encode_answer(call.id, call.command, None if call.cancelled else call.result)
+            yield wire.encode_answer(call.id, type(call.command), None if call.cancelled else call.result)

@@ -17,18 +17,24 @@ from .peer import Peer
 
 MAX_FRAME_BYTES = 14 * 2**20
 """The largest image, in base64."""
-SILENCE_SECONDS = 15
-"""A peer that is silent for this long is pinged, and after as long again it is dropped."""
+TICK_SECONDS = 5
+PING_AFTER_TICKS, DROP_AFTER_TICKS = 4, 7
+"""A peer is pinged after at least 15 s of silence, and dropped 15 s later."""
 
 
 async def mount(node: Node, *, task_status: trio.TaskStatus[App] = trio.TASK_STATUS_IGNORED) -> None:
-    task_status.started(StreamApp(node))
-    await trio.sleep_forever()
+    async with trio.open_nursery() as writers:
+        app = StreamApp(node, writers)
+        task_status.started(app)
+        while True:
+            await trio.sleep(TICK_SECONDS)
+            app.tick()
 
 
 class StreamApp:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, writers: trio.Nursery) -> None:
         self._node = node
+        self._writers = writers
         self._gate = Gate(node)
         self._peers: dict[object, Peer] = {}
         """By the name that each client gave itself."""
@@ -38,30 +44,42 @@ class StreamApp:
             caller = (await self._gate.sign_in(scope)).caller
             agent, client = _parse_address(scope)
         except Refusal as refusal:
-            return await send_problem(scope, send, refusal)
+            await send_problem(scope, send, refusal)
+            return
         await receive()
         await send({"type": "websocket.accept"})
         if client in self._peers:  # It has given up on that connection, which must not take its mail.
             self._peers[client].end(1000, "The client has connected again.")
-        async with trio.open_nursery() as nursery:
-            peer = self._peers[client] = Peer(self._node, send, nursery)
-            try:
+        peer = self._peers[client] = Peer(self._node, send, self._writers)
+        try:
+            with peer.life:
                 peer.seat(agent, caller)
                 await _listen(peer, receive)
-            except framing.Malformed as error:
-                peer.end(1008, str(error))
-            finally:
-                peer.end()
-                if self._peers.get(client) is peer:
-                    del self._peers[client]
-                # All at once, or the last to go would be handed what the first was working on.
-                while self._peers and stopping(scope).is_set():
-                    self._peers.popitem()[1].end(1001, "The server is stopping.")
+        except framing.Malformed as error:
+            peer.end(1008, str(error))
+        except Refusal as refusal:
+            peer.end(1013, refusal.detail)
+        finally:
+            peer.end()
+            if self._peers.get(client) is peer:
+                del self._peers[client]
+            # All at once, or the last to go would be handed what the first was working on.
+            while self._peers and stopping(scope).is_set():
+                self._peers.popitem()[1].end(1001, "The server is stopping.")
         code, reason = peer.farewell
         await send(
             {"type": "websocket.close", "code": code, "reason": reason.encode()[:120].decode(errors="ignore")}
         )
-        return None
+
+    def tick(self) -> None:
+        """One clock for every connection: a deadline for each would cost memory, and time at every frame."""
+        for peer in self._peers.values():
+            if peer.silent_ticks is not None:
+                peer.silent_ticks += 1
+                if peer.silent_ticks == PING_AFTER_TICKS:
+                    peer.beat(framing.PING)
+                elif peer.silent_ticks == DROP_AFTER_TICKS:
+                    peer.end(1001, "No answer came to a ping.")
 
 
 def _parse_address(scope: Scope) -> tuple[int, object]:
@@ -79,27 +97,15 @@ def _parse_address(scope: Scope) -> tuple[int, object]:
 
 
 async def _listen(peer: Peer, receive: Receive) -> None:
-    joiner, pinged = framing.Joiner(MAX_FRAME_BYTES), False
-    while True:
-        event = None
-        with trio.move_on_after(SILENCE_SECONDS):
-            event = await receive()
-        if event is None:
-            if pinged:
-                return peer.end(1001, "No answer came to a ping.")
-            peer.beat(framing.PING)
-        elif event["type"] == "websocket.disconnect":
-            return None
-        else:
-            await _hear(peer, joiner, event["bytes"] if event["text"] is None else event["text"].encode())
-        pinged = event is None
-
-
-async def _hear(peer: Peer, joiner: framing.Joiner, message: bytes) -> None:
-    frame = joiner.add(message)
-    # A client cannot get a ping past its own long upload, so each piece counts as one.
-    if frame is None or frame == framing.PING:
-        peer.beat(framing.PONG)
-    elif frame != framing.PONG:
-        await peer.take(wire.decode_requests(frame))
-    await trio.lowlevel.checkpoint()
+    joiner = framing.Joiner(MAX_FRAME_BYTES)
+    while (event := await receive())["type"] != "websocket.disconnect":
+        frame = joiner.add(event["bytes"] if event["text"] is None else event["text"].encode())
+        peer.silent_ticks = None
+        # A client cannot get a ping past its own long upload, so each piece counts as one.
+        if frame is None or frame == framing.PING:
+            peer.beat(framing.PONG)
+        elif frame != framing.PONG:
+            await peer.take(wire.decode_requests(frame))
+        peer.silent_ticks = 0
+        del event, frame  # An idle connection should not hold its last message.
+        await trio.lowlevel.checkpoint()

@@ -106,7 +106,7 @@ def _result_decoder(kind: type) -> Callable[[msgspec.Raw], Any]:
 
 
 def encode_request(id: int, agent: int, command: Command[Any], posted: bool) -> bytes:
-    kind = type(command)
+    kind: type = type(command)
     try:
         item = (id, agent, NAMES[kind], _unstructurer(kind)(command))
         encoded = encode((*item, True) if posted else item)
@@ -141,12 +141,12 @@ def decode_command(request: Request) -> Command[Any]:
     return structure(decode_fields(request), kind)
 
 
-def encode_answer(id: int, command: Command[Any] | None, result: object) -> bytes:
+def encode_answer(id: int, kind: type, result: object) -> bytes:
     if result is None:
         return b"[%d,null]" % id
     if isinstance(result, Refusal):
         return encode((id, None, result.to_json()))
-    return encode((id, _result_unstructurer(type(command))(result)))
+    return encode((id, _result_unstructurer(kind)(result)))
 
 
 def decode_answers(frame: bytes) -> list[Answer]:
@@ -156,13 +156,13 @@ def decode_answers(frame: bytes) -> list[Answer]:
         raise Malformed(f"its frames are not meshcore's: {error}") from None
 
 
-def decode_result(answer: Answer, command: Command[Any]) -> Any:
+def decode_result(answer: Answer, kind: type) -> Any:
     """The result, or a Refusal. Fields that a newer server has added are ignored."""
     if (refused := answer.refused) is not None:
         return Refusal(refused.code, refused.detail, refused.retry_after)
     if answer.result == _NULL:
         return None
     try:
-        return _result_decoder(type(command))(answer.result)
+        return _result_decoder(kind)(answer.result)
     except ValueError as error:
         return Refusal("store_unavailable", f"The answer cannot be read ({error}). Upgrade this client.")

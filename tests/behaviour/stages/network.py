@@ -2,13 +2,15 @@
 
 from contextlib import asynccontextmanager
 
+import trio
+
 from meshcore import Mesh, connect
 from meshcore.actors.calls import Call
 from meshcore.model.management import Configure, SignIn
 from meshcore.model.queries import WhoAmI
 from meshcore.model.views import OPERATOR, Caller
 from meshcore.transports.http.listener import serve_app
-from meshcore.transports.stream.server import StreamApp
+from meshcore.transports.stream.server import mount
 
 from .embedded import Memory
 
@@ -60,7 +62,8 @@ async def over_the_stream(embedded):
     """Serve an embedded mesh on loopback, and give a stand-in for it that is connected there."""
 
     async def serve(node, *, task_status):
-        await serve_app(StreamApp(Doorman(node)), task_status=task_status)
+        async with trio.open_nursery() as nursery:
+            task_status.started(await nursery.start(serve_app, await nursery.start(mount, Doorman(node))))
 
     async with embedded.running(serve) as url, connect(url, _PASS + OPERATOR.id) as operator:
         yield RemoteMesh(operator.link, embedded)
