@@ -54,6 +54,8 @@ class Excerpt:
     """Earlier messages that these reply to."""
     threads: list[ThreadState]
     has_earlier: bool
+    unread: int
+    """The caller's own unacknowledged messages in the conversation."""
 
 
 @attrs.define

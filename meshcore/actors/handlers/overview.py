@@ -102,14 +102,13 @@ def _preview(world: World, me: AgentActor, subject: AgentActor, id: str) -> over
     if seen is None:
         return None
     channel, envelope = seen.conversation.channel, seen.conversation.message(seen.up_to_seq)
-    lane = subject.mailbox.lanes.get(id)
     return overview.Preview(
         id,
         channel.name,
         _pair(world, channel),
         showing.moment(envelope.sent_at if envelope else channel.last_at),
         None if envelope is None else showing.message(id, seen.up_to_seq, envelope),
-        lane.tally.queued if lane else 0,
+        _queued(subject, id),
     )
 
 
@@ -119,9 +118,10 @@ def get_excerpt(world: World, me: AgentActor, command: overview.GetExcerpt) -> o
     messages = history(world, me, History(conversation.id, command.last, command.before))
     assert isinstance(messages, list)
     if not messages:
-        return overview.Excerpt([], [], [], False)
+        return overview.Excerpt([], [], [], False, 0)
     quoted: list[Message] = []
-    for id in sorted({m.reply_to for m in messages if m.reply_to} - {m.id for m in messages}):
+    answered = {id for message in messages if (id := message.reply_to or message.answers)}
+    for id in sorted(answered - {message.id for message in messages}):
         seq = locate_message(id)[1]
         if envelope := conversation.message(seq):
             quoted.append(showing.message(conversation.id, seq, envelope))
@@ -137,7 +137,9 @@ def get_excerpt(world: World, me: AgentActor, command: overview.GetExcerpt) -> o
             if thread := guarding.find_thread(world, conversation, id):
                 threads.append(showing.thread_state(conversation.id, thread))
     [(first_kept, _)] = world.ledger.messages.scan(conversation.id, None, 1)
-    return overview.Excerpt(messages, quoted, threads, first_kept < messages[0].seq)
+    return overview.Excerpt(
+        messages, quoted, threads, first_kept < messages[0].seq, _queued(me, conversation.id)
+    )
 
 
 @handles(overview.MarkRead)
@@ -151,6 +153,11 @@ def mark_read(world: World, me: AgentActor, command: overview.MarkRead) -> None:
     ids = [offer.lease(lane, seq, mail, "read").id for seq, mail in islice(seen, MAX_IDS)]
     offer.finish()
     ack(world, me, Ack(ids, _READER))
+
+
+def _queued(agent: AgentActor, channel: str) -> int:
+    lane = agent.mailbox.lanes.get(channel)
+    return lane.tally.queued if lane else 0
 
 
 def _pair(world: World, channel: Channel) -> list[str]:
