@@ -1,49 +1,49 @@
 """A store that any number of nodes share. Each cycle holds one lock, so writes are serial and need no
 election; the journal is the feed from which every node learns what the others did."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from binascii import hexlify, unhexlify
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
-import psycopg
 import trio
-from psycopg.conninfo import conninfo_to_dict
 
 from . import postgres_schema
 from .contract import Begun, Commit, Item, Key, StoreError, Waits
-from .postgres_schema import item_type
+from .postgres_connection import Connection, LockBusy, array, connect, explaining, parse_url
+from .postgres_schema import CYCLE_LOCK, item_type
 
-CYCLE_LOCK = int.from_bytes(b"mesh")
 FROZEN_SECONDS = 3
 """A node that has held the lock this long is cut off by the next one that wants it."""
 POLL_SECONDS = 0.25
 """Notifications are only a hint: a pooler drops them, and so does a broken connection."""
 
-# Without these, a database that vanishes from the network would hold a cycle up for a quarter of an hour.
-_CONNECTION_DEFAULTS = {
-    "application_name": "meshcore",
-    "connect_timeout": 3,
-    "keepalives_idle": 2,
-    "keepalives_interval": 1,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 5_000,
-}
-# Settings are local to the transaction, so that they hold behind a pooler too. Every query has an index,
-# but a plan made while its table was empty would go on scanning it.
-_BEGIN = f"""
-    BEGIN ISOLATION LEVEL READ COMMITTED;
-    SELECT set_config('lock_timeout', '1s', true), set_config('enable_seqscan', 'off', true),
-        set_config('jit', 'off', true),
-        set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true);
-    SELECT pg_advisory_xact_lock({CYCLE_LOCK});
-    SELECT extract(epoch FROM clock_timestamp())::float8, filed, format,
-        array(SELECT entry FROM meshcore.journal WHERE position > greatest({{0}}, filed) ORDER BY position)
-    FROM meshcore.head
+_BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT * FROM meshcore.begin_cycle(%d)"
+_APPEND = b"INSERT INTO meshcore.journal VALUES (%d, decode('%s', 'hex')); NOTIFY meshcore, '%d';"
+_DROP_FILED = b"""
+    DELETE FROM meshcore.journal WHERE position <= %d; UPDATE meshcore.head SET filed = greatest(filed, %d);
 """
-_LOCK_HOLDER = f"""
+_LOCK_HOLDER = b"""
     SELECT pid, virtualtransaction FROM pg_locks
-    WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = {CYCLE_LOCK}
+    WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = %d
         AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
+_GET = """
+    SELECT (SELECT value FROM {table} WHERE scope = s AND item = i)
+    FROM unnest($1::bytea[], $2::{item}[]) WITH ORDINALITY AS key(s, i, n) ORDER BY n
+"""
+_GET_ONE = "SELECT (SELECT value FROM {table} WHERE scope = $1 AND item = $2)"
+_SCAN = "SELECT item, value FROM {table} WHERE scope = $1 AND item > $2 ORDER BY item LIMIT $3"
+_PUT = """
+    INSERT INTO {table} SELECT * FROM unnest($1::bytea[], $2::{item}[], $3::bytea[])
+    ON CONFLICT (scope, item) DO UPDATE SET value = excluded.value
+"""
+# By address, since the planner may join a slice of keys to the whole table.
+_DELETE = """
+    DELETE FROM {table} WHERE ctid = ANY(array(
+        SELECT (SELECT ctid FROM {table} WHERE scope = s AND item = i)
+        FROM unnest($1::bytea[], $2::{item}[]) AS key(s, i)))
 """
 
 
@@ -54,100 +54,84 @@ class PostgresStore:
     def __init__(self, url: str, *, clock: Callable[[], float] | None = None) -> None:
         """Time is the database's, so that nodes agree on it, unless a test gives a `clock`."""
         self._clock = clock
-        self._listener: psycopg.Connection[Any] | None = None
-        self._own_pid = 0
-        try:
-            self._options: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
-        except psycopg.Error:  # Its message would repeat the password.
-            detail = "That is not a valid PostgreSQL URL. Write postgresql://user:password@host/database."
-            raise StoreError(detail, None) from None
-        with self._explaining():
-            self._db = self._connect()
-            try:
-                postgres_schema.migrate(self._db)
-            except BaseException:
-                self._db.close()
-                raise
+        self._options = parse_url(url)
+        self._listener: Connection | None = None
+        self._server_started: bytes | None = None
+        self._head = 0
+        """The journal's last position when this node last took the lock."""
+        self._in_cycle = False
+        with explaining(), connect(self._options) as db, db.transaction():
+            postgres_schema.migrate(db)
+        self._db = Connection(self._options)
 
     def begin(self, position: int) -> Begun:
-        with self._explaining():
-            if self._db.closed:
-                self._db = self._connect()
-            cursor = self._lock(position)
-            while cursor.nextset():
-                pass
-            [(now, filed, format, entries)] = cursor.fetchall()
-        if format != len(postgres_schema.MIGRATIONS):
-            raise StoreError("A newer meshcore has upgraded the database. Upgrade this node.")
-        return Begun(now if self._clock is None else self._clock(), filed, entries)
+        if not self._db.is_open:
+            self._db.close()
+            self._db = Connection(self._options)
+        # The whole journal can take longer to fetch than a node may hold the lock.
+        early = self._whole_journal() if position < 0 else {}
+        self._in_cycle = True
+        rows = self._lock(max(early, default=position))
+        now, started, format, filed, head = (rows.get_value(0, column) for column in range(5))
+        self._head = int(head)
+        self._check_continuity(position, int(format), started)
+        entries = [entry for at, entry in early.items() if at > int(filed)]
+        entries += [unhexlify(rows.get_value(row, 5)) for row in range(1, rows.ntuples)]
+        return Begun(float(now) if self._clock is None else self._clock(), int(filed), entries)
 
     def get(self, table: str, keys: Sequence[Key]) -> list[bytes | None]:
         if not keys:
             return []
-        sql = (
-            f"SELECT (SELECT value FROM meshcore.{table} WHERE scope = s AND item = i)"
-            f" FROM unnest(%b::bytea[], %b::{item_type(table)}[]) WITH ORDINALITY AS key(s, i, n) ORDER BY n"
-        )
-        return [value for (value,) in self._query(sql, _columns(keys))]
+        if len(keys) == 1:
+            rows = self._db.run(_for(_GET_ONE, table), [_binary(part) for part in keys[0]])
+        else:
+            rows = self._db.run(_for(_GET, table), _columns(keys))
+        return [rows.get_value(row, 0) for row in range(rows.ntuples)]
 
     def scan(self, table: str, scope: str, after: Item, limit: int) -> list[tuple[Item, bytes]]:
-        sql = (
-            f"SELECT item, value FROM meshcore.{table} WHERE scope = %b AND item > %b ORDER BY item LIMIT %b"
-        )
-        rows = self._query(sql, [scope.encode(), _stored(after), limit])
-        return rows if isinstance(after, int) else [(item.decode(), value) for item, value in rows]
+        rows: Any = self._db.run(_for(_SCAN, table), [_binary(scope), _binary(after), _binary(limit)])
+        item = int.from_bytes if isinstance(after, int) else bytes.decode
+        return [(item(rows.get_value(row, 0)), rows.get_value(row, 1)) for row in range(rows.ntuples)]
 
     def blob(self, id: str) -> bytes | None:
-        rows = self._query("SELECT content FROM meshcore.blobs WHERE id = %s", [id])
-        return rows[0][0] if rows else None
+        rows = self._db.run(b"SELECT (SELECT content FROM meshcore.blobs WHERE id = $1)", [id.encode()])
+        return rows.get_value(0, 0)
 
     def commit(self, commit: Commit) -> None:
-        execute = self._db.execute
-        with self._explaining():
-            execute("INSERT INTO meshcore.journal VALUES (%b, %b)", [commit.position, commit.entry])
-            for table, puts in commit.puts.items():
-                execute(
-                    f"INSERT INTO meshcore.{table}"
-                    f" SELECT * FROM unnest(%b::bytea[], %b::{item_type(table)}[], %b::bytea[])"
-                    " ON CONFLICT (scope, item) DO UPDATE SET value = excluded.value",
-                    _columns(puts),
-                )
-            for table, deletes in commit.deletes.items():
-                execute(
-                    f"DELETE FROM meshcore.{table} WHERE ctid = ANY(array("
-                    f"SELECT (SELECT ctid FROM meshcore.{table} WHERE scope = s AND item = i)"
-                    f" FROM unnest(%b::bytea[], %b::{item_type(table)}[]) AS key(s, i)))",
-                    _columns(deletes),
-                )
-            for id, content in commit.blobs.items():
-                if content is None:
-                    execute("DELETE FROM meshcore.blobs WHERE id = %s", [id])
-                else:
-                    execute("INSERT INTO meshcore.blobs VALUES (%s, %b)", [id, content])
-            if commit.filed is not None:
-                execute("DELETE FROM meshcore.journal WHERE position <= %s", [commit.filed])
-                execute("UPDATE meshcore.head SET filed = greatest(filed, %s)", [commit.filed])
-            execute("NOTIFY meshcore; COMMIT", prepare=False)
+        run = self._db.run
+        for table, puts in commit.puts.items():
+            run(_for(_PUT, table), _columns(puts))
+        for table, deletes in commit.deletes.items():
+            run(_for(_DELETE, table), _columns(deletes))
+        for id, content in commit.blobs.items():
+            if content is None:
+                run(b"DELETE FROM meshcore.blobs WHERE id = $1", [id.encode()])
+            else:
+                run(b"INSERT INTO meshcore.blobs VALUES ($1, $2)", [id.encode(), content])
+        script = _APPEND % (commit.position, hexlify(commit.entry), commit.position)
+        if commit.filed is not None:
+            script += _DROP_FILED % (commit.filed, commit.filed)
+        self._head, self._in_cycle = commit.position, False
+        run(script + b"COMMIT")
+        self._db.notifications()  # A pooler can hand it those meant for a listener, and they would pile up.
 
     def rollback(self) -> None:
-        # Sent past psycopg, which would forget its prepared statements at every idle cycle.
-        with suppress(psycopg.Error):
-            if self._db.pgconn.transaction_status != psycopg.pq.TransactionStatus.IDLE:
-                self._db.pgconn.exec_(b"ROLLBACK")
+        self._in_cycle = False
+        if self._db.in_transaction:
+            with suppress(StoreError):
+                self._db.run(b"ROLLBACK")
 
     async def wait_for_others(self, position: int) -> None:
         with trio.move_on_after(POLL_SECONDS):
             try:
-                if self._listener is None or self._listener.closed:
-                    with trio.CancelScope(shield=True):
-                        self._listener = await trio.to_thread.run_sync(self._listen)
+                if self._listener is None:
+                    await trio.to_thread.run_sync(self._listen)
                     return
-                while not self._others_notified(self._listener):
+                while not self._has_news(self._listener):
                     await trio.lowlevel.wait_readable(self._listener.fileno())
                 return
-            except psycopg.Error:
-                if self._listener is not None:
-                    self._listener.close()
+            except StoreError:
+                self._stop_listening()
             await trio.sleep_forever()
 
     def announce(self, url: str) -> None:
@@ -155,51 +139,56 @@ class PostgresStore:
 
     def close(self) -> None:
         self._db.close()
+        self._stop_listening()
+
+    def _whole_journal(self) -> dict[int, bytes]:
+        rows: Any = self._db.run(b"SELECT position, entry FROM meshcore.journal ORDER BY position", [])
+        return {int.from_bytes(rows.get_value(row, 0)): rows.get_value(row, 1) for row in range(rows.ntuples)}
+
+    def _lock(self, position: int) -> Any:
+        holders: list[list[Any]] = []
+        for _ in range(3 * FROZEN_SECONDS):
+            with suppress(LockBusy):
+                return self._db.run(_BEGIN % position)
+            # The same transaction at every look, a second apart, belongs to a node that is frozen.
+            holder = self._db.run(b"ROLLBACK;" + _LOCK_HOLDER % CYCLE_LOCK)
+            holders.append([holder.get_value(0, 0), holder.get_value(0, 1)] if holder.ntuples else [])
+            if holders[-1] and holders[-FROZEN_SECONDS:] == [holders[-1]] * FROZEN_SECONDS:
+                self._db.run(b"SELECT pg_terminate_backend(%d)" % int(holders[-1][0]))
+        raise StoreError("Other nodes have kept the database's lock for too long. Retry in a moment.")
+
+    def _check_continuity(self, position: int, format: int, started: bytes) -> None:
+        """A pooler can hide a failover, and the new primary may lack commits that this node remembers."""
+        is_same_server, self._server_started = self._server_started in (None, started), started
+        if format != len(postgres_schema.MIGRATIONS):
+            raise StoreError("A newer meshcore has upgraded the database. Upgrade this node.")
+        if position > self._head or (position >= 0 and not is_same_server):
+            raise StoreError("The database was restarted or replaced, and is being read afresh.")
+
+    def _listen(self) -> None:
+        self._listener = Connection(self._options)
+        self._listener.run(b"LISTEN meshcore")
+
+    def _stop_listening(self) -> None:
         if self._listener is not None:
             self._listener.close()
+            self._listener = None
 
-    def _connect(self) -> psycopg.Connection[Any]:
-        db = psycopg.connect(autocommit=True, prepare_threshold=1, **self._options)
-        self._own_pid = db.info.backend_pid
-        return db
-
-    def _listen(self) -> psycopg.Connection[Any]:
-        listener = psycopg.connect(autocommit=True, **self._options)
-        listener.execute("LISTEN meshcore")
-        return listener
-
-    def _others_notified(self, listener: psycopg.Connection[Any]) -> bool:
-        listener.pgconn.consume_input()
-        return bool({hint.be_pid for hint in iter(listener.pgconn.notifies, None)} - {self._own_pid})
-
-    def _lock(self, position: int) -> psycopg.Cursor[Any]:
-        holders: list[Any] = []
-        for _ in range(3 * FROZEN_SECONDS):
-            with suppress(psycopg.errors.LockNotAvailable):
-                return self._db.execute(_BEGIN.format(position), prepare=False)
-            self.rollback()
-            # The same transaction at every look, a second apart, belongs to a node that is frozen.
-            holders.append(self._db.execute(_LOCK_HOLDER).fetchone())
-            if holders[-1] is not None and holders[-FROZEN_SECONDS:] == [holders[-1]] * FROZEN_SECONDS:
-                self._db.execute("SELECT pg_terminate_backend(%s)", [holders[-1][0]])
-        raise StoreError("Another node holds the database's lock and cannot be cut off. Retry in a moment.")
-
-    def _query(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        with self._explaining():
-            return self._db.execute(sql, parameters, binary=True).fetchall()
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except psycopg.Error as error:
-            cause = str(error).partition("\n")[0].rstrip(". ")
-            raise StoreError(f"Cannot use PostgreSQL: {cause}. Nothing confirmed is lost.") from error
+    def _has_news(self, listener: Connection) -> bool:
+        """A cycle that is under way sees every commit that is heard of before it lets go of the lock."""
+        listener.receive()
+        positions = [int(payload) for payload in listener.notifications() if payload.isdigit()]
+        return not self._in_cycle and max(positions, default=0) > self._head
 
 
-def _stored(item: Item | bytes) -> int | bytes:
-    return item.encode() if isinstance(item, str) else item
+@cache
+def _for(statement: str, table: str) -> bytes:
+    return statement.format(table=f"meshcore.{table}", item=item_type(table)).encode()
 
 
-def _columns(rows: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
-    return [[_stored(value) for value in column] for column in zip(*rows, strict=True)]
+def _binary(value: Item) -> bytes:
+    return value.encode() if isinstance(value, str) else value.to_bytes(8, signed=True)
+
+
+def _columns(rows: Sequence[tuple[Any, ...]]) -> list[bytes]:
+    return [array(column) for column in zip(*rows, strict=True)]

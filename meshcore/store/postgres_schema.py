@@ -11,7 +11,34 @@ import psycopg
 from .contract import StoreError
 from .tables import LAYOUT
 
+CYCLE_LOCK = int.from_bytes(b"mesh")
 MIGRATION_LOCK = int.from_bytes(b"meshfmt")
+MIGRATION_WAIT_SECONDS = 30
+
+# A function keeps its plans without any state in the session, which a pooler would lose. The first row tells
+# where things stand, and each further one has an entry, in hex since a script's results come as text.
+_BEGIN_CYCLE = f"""
+    CREATE FUNCTION meshcore.begin_cycle(known bigint)
+    RETURNS TABLE (now numeric, started numeric, format integer, filed bigint, head bigint, entry text)
+    LANGUAGE plpgsql AS $$ BEGIN
+        -- Every query has an index, but a plan made while its table was empty would go on scanning it.
+        PERFORM set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
+            set_config('lock_timeout', '1s', true),
+            set_config('idle_in_transaction_session_timeout', '30s', true),
+            set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true);
+        PERFORM pg_advisory_xact_lock({CYCLE_LOCK});
+        now := extract(epoch FROM clock_timestamp());
+        started := extract(epoch FROM pg_postmaster_start_time());
+        SELECT h.format, h.filed, greatest(h.filed, (SELECT max(position) FROM meshcore.journal))
+            INTO STRICT format, filed, head FROM meshcore.head h;
+        RETURN NEXT;
+        FOR entry IN SELECT encode(j.entry, 'hex') FROM meshcore.journal j
+            WHERE position > greatest(known, filed) ORDER BY position
+        LOOP
+            RETURN NEXT;
+        END LOOP;
+    END $$
+"""
 
 
 def _create(db: psycopg.Connection[Any]) -> None:
@@ -22,6 +49,7 @@ def _create(db: psycopg.Connection[Any]) -> None:
     # Compressing would happen under the lock, for rows that live a few seconds or are compressed already.
     db.execute("ALTER TABLE meshcore.journal ALTER entry SET STORAGE EXTERNAL")
     db.execute("ALTER TABLE meshcore.blobs ALTER content SET STORAGE EXTERNAL")
+    db.execute(_BEGIN_CYCLE)
     for name in LAYOUT:
         db.execute(
             f"CREATE TABLE meshcore.{name} (scope bytea, item {item_type(name)}, value bytea NOT NULL,"
@@ -38,12 +66,19 @@ def item_type(table: str) -> str:
 
 
 def migrate(db: psycopg.Connection[Any]) -> None:
-    """Nodes that start together take turns here, and all but the first find nothing to do."""
-    with db.transaction():
+    """First thing in a transaction. Nodes that start together take turns, and only one finds work to do."""
+    db.execute(
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+        f" SET LOCAL lock_timeout = '{MIGRATION_WAIT_SECONDS}s';"
+        " SET LOCAL idle_in_transaction_session_timeout = '10s'"  # Or a frozen node would let none start.
+    )
+    try:
         db.execute("SELECT pg_advisory_xact_lock(%s)", [MIGRATION_LOCK])
-        version = _format_of(db)
-        if version == len(MIGRATIONS):
-            return
+    except psycopg.errors.LockNotAvailable:
+        raise StoreError("The database is being upgraded or copied into. Retry when that is done.") from None
+    version = _format_of(db)
+    if version < len(MIGRATIONS):
+        db.execute("SELECT pg_advisory_xact_lock(%s)", [CYCLE_LOCK])  # Older nodes may still be running.
         for step in MIGRATIONS[version:]:
             step(db)
         db.execute("UPDATE meshcore.head SET format = %s", [len(MIGRATIONS)])
@@ -56,7 +91,7 @@ def _format_of(db: psycopg.Connection[Any]) -> int:
         if not db.execute("SELECT FROM pg_namespace WHERE nspname = 'meshcore'").rowcount:
             db.execute("CREATE SCHEMA meshcore")
         return 0
-    if not tables >= {"head", "journal"}:
+    if not tables >= {"head", "journal", "blobs"}:
         raise StoreError("The schema `meshcore` holds another program's tables. Use another database.", None)
     [(version,)] = db.execute("SELECT format FROM meshcore.head")
     if version > len(MIGRATIONS):

@@ -1,0 +1,100 @@
+"""Two `meshcore serve` nodes on one PostgreSQL, and a mailbox that both of them work on."""
+
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from time import perf_counter
+
+import anyio
+import psutil
+from attrs import frozen
+
+from meshcore import Agent, open_mesh
+from tests.postgres.server import programs, throwaway
+
+from ..harness import Unavailable, free_port, server
+from .letters import Letter, letters
+from .streamed import SERVE, Served
+from .timing import WrongResult, hide_from_collector
+
+READ_AT_ONCE = 50
+
+
+@frozen
+class Pair:
+    one: Served
+    other: Served
+    database_pid: int
+
+    def cpu_seconds(self) -> tuple[float, float]:
+        """Of both nodes, and of all PostgreSQL's processes."""
+        postmaster = psutil.Process(self.database_pid)
+        database = sum(sum(each.cpu_times()[:4]) for each in (postmaster, *postmaster.children()))
+        return self.one.cpu_seconds() + self.other.cpu_seconds(), database
+
+
+@asynccontextmanager
+async def two_nodes(folder: Path, on_one: Sequence[str], on_other: Sequence[str]) -> AsyncIterator[Pair]:
+    """PostgreSQL has its defaults, so every commit is synced. The nodes have no rate limits or capacities."""
+    if programs() is None:
+        raise Unavailable("PostgreSQL is not installed: install your system's `postgresql` package")
+    with ExitStack() as running:
+        database = running.enter_context(throwaway(parent=folder))
+        nodes = []
+        for handles in (on_one, on_other):
+            async with open_mesh(database.url()) as mesh:
+                tokens = [await mesh.token((await mesh.agent(h, capacity=None)).handle) for h in handles]
+            port = free_port()
+            options = f"--db {database.url()} --bind 127.0.0.1:{port} --participant-rate 0 --account-rate 0"
+            command = sys.executable, "-c", SERVE, "serve", *options.split()
+            home = {"MESHCORE_HOME": str(folder / f"home-{port}")}
+            process = running.enter_context(server(*command, port=port, env=home))
+            nodes.append(Served(f"http://127.0.0.1:{port}", process.pid, tokens))
+        yield Pair(nodes[0], nodes[1], int((database.folder / "data/postmaster.pid").read_text().split()[0]))
+
+
+class HotMailbox:
+    """Each of `readers` is the same agent, on a different node."""
+
+    def __init__(self, senders: Sequence[Agent], readers: Sequence[Agent]) -> None:
+        self._senders, self._readers = senders, readers
+        self._sent = 0
+        self._acknowledged: set[str] = set()
+
+    async def fill(self, count: int) -> float:
+        """Messages a second, with every sender awaiting each confirmation."""
+        everything = letters(count)
+
+        async def send(sender: Agent, share: list[Letter]) -> None:
+            for letter in share:
+                await sender.send(self._readers[0].handle, letter.text, data=letter.data)
+
+        hide_from_collector()
+        began = perf_counter()
+        async with anyio.create_task_group() as tasks:
+            for index, sender in enumerate(self._senders):
+                tasks.start_soon(send, sender, everything[index :: len(self._senders)])
+        self._sent += count
+        return count / (perf_counter() - began)
+
+    async def drain(self, count: int) -> float:
+        """Messages a second, read and acknowledged on both nodes at once."""
+        before = len(self._acknowledged)
+
+        async def read(reader: Agent, name: str) -> None:
+            while len(self._acknowledged) < before + count:
+                ids = [message.id for message in await reader.read(limit=READ_AT_ONCE, reader=name)]
+                if not self._acknowledged.isdisjoint(ids):
+                    raise WrongResult("An acknowledged message came again")
+                await reader.ack(*ids, reader=name)
+                self._acknowledged.update(ids)
+
+        began = perf_counter()
+        async with anyio.create_task_group() as tasks:
+            for index, reader in enumerate(self._readers):
+                tasks.start_soon(read, reader, f"reader-{index}")
+        seconds = perf_counter() - began
+        if (backlog := (await self._readers[0].whoami()).backlog) != self._sent - len(self._acknowledged):
+            raise WrongResult(f"{backlog} messages wait, of {self._sent - len(self._acknowledged)}")
+        return (len(self._acknowledged) - before) / seconds
