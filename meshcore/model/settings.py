@@ -103,7 +103,7 @@ class Settings:
     description: str | None = fields.text(None, longest=1_000)
     """A line for the directory."""
     blocked: list[str] = fields.checked(_handles, ())
-    """Accounts and handles that are not admitted, even in an open conversation."""
+    """Accounts, handles and global names that are not admitted, even in an open conversation."""
     capacity: int | None = fields.whole(1_000, least=1, nullable=True)
     """The most unacknowledged messages that the mailbox holds."""
     max_turns: int | None = fields.whole(None, least=1)
