@@ -5,6 +5,7 @@ import trio
 
 from meshcore import connect
 from meshcore.transports.remote import connection
+from meshcore.transports.stream import framing
 
 from ..support import refused, serving
 from .rig import Relay, until, until_status
@@ -164,3 +165,15 @@ async def test_heartbeats_keep_an_idle_connection(site, relay):
     async with connect(relay.url, site.bob_token, silence=0.6) as bob:
         assert await bob.read(wait=1) == []
     assert sum(request.startswith(b"GET ") for request in relay.requests) == 1
+
+
+async def test_more_agents_than_fit_in_a_frame_all_come_back(site, relay, monkeypatch):
+    monkeypatch.setattr(framing, "FRAME_BYTES", 500)
+    handles = [(await site.mesh.agent(f"acme/worker-{number}")).handle for number in range(50)]
+    async with connect(relay.url, site.ann_token) as ann, trio.open_nursery() as loops:
+        for handle in handles:
+            loops.start_soon((await ann.also(await site.mesh.token(handle))).serve, lambda _: "here")
+        await until(lambda: site.waits == 2 * len(handles) + 1)
+        relay.cut()
+        assert [(await ann.ask(handle, "there?")).text for handle in handles] == ["here"] * len(handles)
+        loops.cancel_scope.cancel()

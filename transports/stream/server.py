@@ -108,4 +108,3 @@ async def _listen(peer: Peer, receive: Receive) -> None:
             await peer.take(wire.decode_requests(frame))
         peer.silent_ticks = 0
         del event, frame  # An idle connection should not hold its last message.
-        await trio.lowlevel.checkpoint()
