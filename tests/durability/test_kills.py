@@ -18,6 +18,7 @@ from meshcore.store import ledger
 
 from ..support import serving
 from . import victims
+from .rig import together
 
 KILLS = int(os.environ.get("KILLS", 6))
 
@@ -45,12 +46,12 @@ def died_while_filing(path):
 
 
 @pytest.mark.timeout(20 * KILLS)
-@pytest.mark.parametrize("seal_at_rows", [ledger.SEAL_AT_ROWS, 150])
+@pytest.mark.parametrize("seal_at_rows", [ledger.SEAL_AT_ROWS, 600])
 async def test_nothing_confirmed_is_lost_or_repeated(tmp_path, seal_at_rows):
     path, random = str(tmp_path / "mesh.db"), Random(seal_at_rows)
     confirmed, read, acknowledged = dict.fromkeys(victims.WRITERS, 0), set(), set()
-    kills, must_meet_filing = 0, seal_at_rows == 150
-    while kills < KILLS or must_meet_filing:
+    kills, filings_to_meet = 0, 2 if seal_at_rows == 600 else 0
+    while kills < KILLS or filings_to_meet > 0:
         for event, *subjects in kill_under_load(random, path, seal_at_rows, confirmed):
             if event == "sent":
                 confirmed[subjects[0]] += 1
@@ -60,7 +61,7 @@ async def test_nothing_confirmed_is_lost_or_repeated(tmp_path, seal_at_rows):
             else:
                 acknowledged.update(subjects)
         kills += 1
-        must_meet_filing &= not died_while_filing(path)
+        filings_to_meet -= died_while_filing(path)
     assert acknowledged and all(confirmed.values())
 
     async with open_mesh(path, limits=victims.BUSY) as mesh:
@@ -73,9 +74,8 @@ async def test_nothing_confirmed_is_lost_or_repeated(tmp_path, seal_at_rows):
             while (await server.whoami()).backlog:
                 await trio.sleep(0.01)
         for handle, receipts in confirmed.items():
-            messages = [
-                row async for row in (await mesh.agent(handle)).export() if row["record"] == "message"
-            ]
+            writer = await mesh.agent(handle)
+            messages = [row async for row in writer.export() if row["record"] == "message"]
             assert [message["seq"] for message in messages] == [*range(1, len(messages) + 1)]
             sent = [message for message in messages if message["sender"] == handle]
             numbers = [message["data"] for message in sent]
@@ -83,6 +83,8 @@ async def test_nothing_confirmed_is_lost_or_repeated(tmp_path, seal_at_rows):
                 [*range(receipts)],
                 [*range(receipts + 1)],
             )  # The last may have been in flight.
+            statuses = await together(*(writer.status(message["id"]) for message in sent))
+            assert set(statuses) == {"acknowledged"}
             if victims.recipient_of(handle) == "acme/reader":
                 assert {message["id"] for message in sent} <= read
             else:

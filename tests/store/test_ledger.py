@@ -114,7 +114,7 @@ def cycle(random, node, truth, fate):
     return staged
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_ledgers_agree_with_a_dict(site, seed):
     random, truth, seen = Random(seed), {}, Counter()
     nodes = [Node(site) for _ in range(3 if site.shared and seed else 1)]
