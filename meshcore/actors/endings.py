@@ -96,7 +96,7 @@ def tell_sender(
         stands_alone=bool(request),
     )
     if request is not None and correlation_id is not None:
-        request.failure, request.notice_seq = (code, text), notice_seq
+        request.failure, request.notice_seq, request.failed_at = (code, text), notice_seq, world.now
         conclude(
             world,
             channel,
@@ -117,7 +117,7 @@ def bury(
 ) -> None:
     """Make a dead letter."""
     profile = recipient.profile
-    _take_out(world, recipient, channel, seq, mail, "dead")
+    take_out(world, recipient, channel, seq, mail, "dead")
     world.events.append("dead_letters")
     if not profile.removed:
         world.ledger.dead.put(profile.account, shelf_item(profile.id, message_id(channel, seq)), True)
@@ -131,7 +131,7 @@ def bury(
 
 
 def deny(world: World, recipient: AgentActor, channel: str, seq: int, mail: Mail, reason: str | None) -> None:
-    _take_out(world, recipient, channel, seq, mail, "denied")
+    take_out(world, recipient, channel, seq, mail, "denied")
     handle = recipient.profile.handle
     text = f"The owner of {handle} denied your message. Do not send it again."
     tell_sender(world, channel, seq, handle, "message.denied", text, code="forbidden", reason=reason)
@@ -163,7 +163,7 @@ def expire(world: World, conversation: ConversationActor, seq: int) -> None:
         # An answer that is still held has not reached the requester in time.
         requester = world.actors.agent(request.sender)
         if (answer := requester.mailbox.find(channel, answer_seq)) and answer.state == "held":
-            _take_out(world, requester, channel, answer_seq, answer, "expired")
+            take_out(world, requester, channel, answer_seq, answer, "expired")
             _unanswer(world, channel, answer_seq)
             request = request_of(world, channel, envelope)
     for id in conversation.everybody():
@@ -175,7 +175,7 @@ def expire(world: World, conversation: ConversationActor, seq: int) -> None:
             mail is not None and mail.state in ("waiting", "held") and leases.is_expired(mail, world.now)
         )
         if mail is not None and undelivered:
-            _take_out(world, recipient, channel, seq, mail, "expired")
+            take_out(world, recipient, channel, seq, mail, "expired")
         handle = recipient.profile.handle
         if request is not None and requests.is_open(request):
             _time_out(world, channel, seq, envelope, recipient.profile, received=bool(mail and mail.attempt))
@@ -209,7 +209,7 @@ def _time_out(
         notify(world, peer, type, text, data, cause=envelope, correlation_id=envelope.correlation_id)
 
 
-def _take_out(world: World, recipient: AgentActor, channel: str, seq: int, mail: Mail, state: Status) -> None:
+def take_out(world: World, recipient: AgentActor, channel: str, seq: int, mail: Mail, state: Status) -> None:
     if mail.state == "held":
         item = shelf_item(recipient.id, message_id(channel, seq))
         world.ledger.held.put(recipient.profile.account, item, None)

@@ -71,7 +71,10 @@ class Offer:
         if self.agent.profile.kind == "session":
             world.ledger.attention.put(self.agent.id, lane.channel, (world.now, seq))
         world.events.append("deliveries")
-        return showing.message(lane.channel, seq, self.envelope(lane, seq), mail.attempt)
+        envelope = self.envelope(lane, seq)
+        if envelope.correlation_id is not None:  # Whoever follows the request sees that work has begun.
+            world.waiting.stir(endings.request_key(lane.channel, envelope.correlation_id))
+        return showing.message(lane.channel, seq, envelope, mail.attempt)
 
     def finish(self) -> None:
         for lane, seq, mail, standing in self._over:

@@ -166,6 +166,12 @@ class Request(Record):
     failure: tuple[str, str] | None = None
     """The refusal's code and detail, if it ended without an answer."""
     notice_seq: int | None = None
+    failed_at: float | None = None
+    cancelled: bool = False
+    note_seqs: tuple[int, int] | None = None
+    """The first and the last of its progress notes and questions."""
+    question_seq: int | None = None
+    """The latest request that its recipient made in reply to it."""
 
 
 class Thread(Record):

@@ -35,7 +35,7 @@ def _after(world: World, seen: Sight, seq: int, count: int) -> list[tuple[int, E
     return [row for row in rows if row[0] <= seen.up_to_seq]
 
 
-def _last(world: World, seen: Sight, count: int) -> list[tuple[int, Envelope]]:
+def last_messages(world: World, seen: Sight, count: int) -> list[tuple[int, Envelope]]:
     """Retention leaves gaps. Tables are read forwards only, so a gap is crossed by bisection."""
 
     def last_up_to(end: int) -> int:
@@ -58,7 +58,7 @@ def history(world: World, me: AgentActor, command: History) -> list[Message] | P
     if command.before is not None:
         seen = Sight(seen.conversation, min(seen.up_to_seq, command.before - 1))
     if command.after is None:
-        rows = _last(world, seen, command.last)
+        rows = last_messages(world, seen, command.last)
     else:
         rows = _after(world, seen, command.after, command.last)
     if not rows and command.after is not None and world.may_wait(command.wait):

@@ -26,7 +26,7 @@ def ask(world: World, me: AgentActor, command: Ask) -> Ending | Parked:
         channel, correlation_id, request = _make_request(world, me, command)
         call.tidy = partial(_stop_asking, world, me.id, channel, correlation_id)
     link = call.link or world.presence.host_link
-    place = _place_of_ending(me, channel, request)
+    place = place_of_ending(me, channel, request)
     if request.asker_link != link:
         request.asker_link = link
         world.ledger.requests.put(channel, correlation_id, request)
@@ -42,7 +42,7 @@ def ask(world: World, me: AgentActor, command: Ask) -> Ending | Parked:
     if place and mail and mail.lease is None:
         endings.hand_to_asker(world, request, *place)
     leased = mail.attempt if mail and mail.lease and mail.lease.reader == ASK_READER else 0
-    return _ending(world, me, channel, request, leased)
+    return ending_of(world, me, channel, request, leased)
 
 
 def _make_request(world: World, me: AgentActor, command: Ask) -> tuple[str, str, Request]:
@@ -62,7 +62,7 @@ def _stop_asking(world: World, asker: str, channel: str, correlation_id: str) ->
     request.asker_link = None
     world.ledger.requests.put(channel, correlation_id, request)
     me = world.actors.agent(asker)
-    place = _place_of_ending(me, channel, request)
+    place = place_of_ending(me, channel, request)
     if place and (mail := me.mailbox.queued(*place)):
         give_back(world, me, GiveBack(ASK_READER, {message_id(*place): mail.attempt}))
 
@@ -74,23 +74,23 @@ def await_ending(world: World, me: AgentActor, command: AwaitEnding) -> Ending |
     request = endings.request_of(world, channel, envelope)
     if envelope is None or request is None or request.sender != me.id:
         raise message_not_found()
-    place = _place_of_ending(me, channel, request)
+    place = place_of_ending(me, channel, request)
     mail = place and me.mailbox.find(*place)
     if not requests.is_open(request) and not (mail and mail.state == "held"):
-        return _ending(world, me, channel, request, 0)
+        return ending_of(world, me, channel, request, 0)
     if world.may_wait(command.wait):
         return world.park(endings.request_key(channel, envelope.correlation_id or ""))
     return None
 
 
-def _place_of_ending(me: AgentActor, channel: str, request: Request) -> tuple[str, int] | None:
+def place_of_ending(me: AgentActor, channel: str, request: Request) -> tuple[str, int] | None:
     if request.answer_seq is not None:
         return channel, request.answer_seq
     return None if request.notice_seq is None else (me.notice_channel, request.notice_seq)
 
 
-def _ending(world: World, me: AgentActor, channel: str, request: Request, attempt: int) -> Ending:
-    place = _place_of_ending(me, channel, request)
+def ending_of(world: World, me: AgentActor, channel: str, request: Request, attempt: int) -> Ending:
+    place = place_of_ending(me, channel, request)
     envelope = place and world.ledger.messages.get(*place)
     message = showing.message(*place, envelope, attempt) if place and envelope else None
     if request.failure is not None:

@@ -64,6 +64,10 @@ def _is_needed(world: World, conversation: ConversationActor, seq: int, envelope
     request = endings.request_of(world, conversation.id, envelope)
     if request is not None and requests.is_open(request):
         return True
+    if request is not None and request.answer_seq is not None:  # An uncollected answer is found through it.
+        answer = mail_of(world, request.sender, conversation.id, request.answer_seq)
+        if answer is not None and answer.state in ("waiting", "held"):
+            return True
     for id in conversation.everybody():
         mail = mail_of(world, id, conversation.id, seq)
         if mail is not None and mail.state in ("waiting", "held"):

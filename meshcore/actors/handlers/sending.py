@@ -99,6 +99,10 @@ def send(
     posting.put_in_mailbox(world, recipient, conversation.id, seq, envelope, Mail(profile.account))
     if role is Role.REQUEST:
         _open_request(world, conversation.id, seq, envelope)
+        if replied is not None and replied.sender != sender.id and requests.is_request(replied):
+            _note(world, conversation.id, replied.correlation_id or "", seq, is_question=True)
+    elif role is Role.PROGRESS:
+        _note(world, conversation.id, envelope.correlation_id or "", seq, is_question=False)
     elif role is Role.ANSWER and request is not None:
         _answer_request(world, conversation, seq, envelope, request, to)
     if thread is not None:
@@ -169,6 +173,17 @@ def _open_request(world: World, channel: str, seq: int, envelope: Envelope) -> N
     request = Request(seq, envelope.sender, thread_id, envelope.deadline)
     world.ledger.requests.put(channel, envelope.correlation_id, request)
     world.ledger.open_requests.put(endings.open_scope(channel, thread_id), seq, envelope.correlation_id)
+
+
+def _note(world: World, channel: str, correlation_id: str, seq: int, *, is_question: bool) -> None:
+    """Mark where an open request's notes are, so that following it needs no search."""
+    request = world.ledger.requests.get(channel, correlation_id)
+    if request is not None and requests.is_open(request):
+        request.note_seqs = (request.note_seqs or (seq,))[0], seq
+        if is_question:
+            request.question_seq = seq
+        world.ledger.requests.put(channel, correlation_id, request)
+        world.waiting.stir(endings.request_key(channel, correlation_id))
 
 
 def _answer_request(
