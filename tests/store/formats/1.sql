@@ -156,6 +156,10 @@ INSERT INTO filed VALUES (0);
 -- Request[5] answer_seq: int | None = None
 -- Request[6] failure: tuple[str, str] | None = None
 -- Request[7] notice_seq: int | None = None
+-- Request[8] failed_at: float | None = None
+-- Request[9] cancelled: bool = False
+-- Request[10] note_seqs: tuple[int, int] | None = None
+-- Request[11] question_seq: int | None = None
 -- Tally[0] by_account: dict[str, int]
 -- Tally[1] queued: int = 0
 -- Tally[2] unread: int = 0
