@@ -71,6 +71,9 @@ class _Facts:
         acks = self.acks.get((message.recipient or "", message.id))
         return acks[0].at if acks else inf
 
+    def acked_later(self, one: Stored, other: Stored) -> Stored:
+        return max(one, other, key=self.ack_began)
+
     def is_owed(self, message: Stored) -> bool:
         """Answers, and replies that come with an ack, get into a full mailbox."""
         return message.answers is not None or (message.sender, message.client_id) in self.returned
@@ -154,9 +157,7 @@ def in_order(facts: _Facts) -> Findings:
         queue = queues.get(lane, [])
         seqs = [message.seq for message in queue]
         # For each prefix of the queue, the message whose ack began last.
-        slowest: list[Stored] = list(
-            accumulate(queue, lambda one, other: max(one, other, key=facts.ack_began))
-        )
+        slowest = list(accumulate(queue, facts.acked_later))
         for seen in deliveries:
             start, end = bisect_right(seqs, seen.follows), bisect_left(seqs, seen.seq)
             passed = queue[start:end] if seen.follows else slowest[max(end - 1, 0) : end]

@@ -38,14 +38,18 @@ def spellings(draw: st.DrawFn, handle: str) -> str:
 
 def texts() -> st.SearchStrategy[str]:
     """Any text that can be sent, with control codes, markup and mentions well represented."""
-    pieces = st.lists(st.text(min_size=1, max_size=20) | st.sampled_from(_AWKWARD), min_size=1, max_size=12)
+    pieces = st.lists(
+        st.text(_characters(), min_size=1, max_size=20) | st.sampled_from(_AWKWARD), min_size=1, max_size=12
+    )
     longest = st.sampled_from(("x" * content.MAX_TEXT_BYTES, "é" * (content.MAX_TEXT_BYTES // 2)))
-    return st.integers(0, 30).flatmap(lambda roll: longest if roll == 30 else pieces.map("".join))
+    return st.builds(
+        lambda roll, parts, long: long if roll == 30 else "".join(parts), st.integers(0, 30), pieces, longest
+    )
 
 
 def data() -> st.SearchStrategy[Any]:
     """Any JSON value that can be sent, `0`, `false` and `{}` among them."""
-    words = st.text(max_size=12) | st.sampled_from(_AWKWARD)
+    words = st.text(_characters(), max_size=12) | st.sampled_from(_AWKWARD)
     scalars = st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | words
     values = st.recursive(
         scalars | st.none(),
@@ -61,31 +65,42 @@ def contents() -> st.SearchStrategy[dict[str, Any]]:
     return st.fixed_dictionaries({}, optional=parts).filter(bool)
 
 
-@st.composite
-def messages(draw: st.DrawFn, /, **fields: st.SearchStrategy[Any]) -> Message:
+def messages(**fields: st.SearchStrategy[Any]) -> st.SearchStrategy[Message]:
     """A `Message` to call a handler with, outside any mesh. `fields` are strategies for its attributes."""
-    sender, seq, said = draw(handles()), draw(st.integers(1, 10**6)), draw(contents())
-    channel = direct_channel(sender, "")
-    values: dict[str, Any] = {
-        "id": message_id(channel, seq),
-        "channel": channel,
-        "seq": seq,
-        "sender": sender,
-        "sent_at": draw(st.datetimes(datetime(2020, 1, 1), datetime(2100, 1, 1), timezones=st.just(UTC))),
-        "text": said.get("text"),
-        "data": said.get("data"),
-        "client_id": draw(names()),
-        "thread_id": issued_thread_id(channel, seq),
-        "hops": 0,
-        "from_owner": False,
-        "images": [],
-        "attempt": draw(st.integers(1, 10)),
-    } | {name: draw(strategy) for name, strategy in fields.items()}
-    values.setdefault("mentions", list(content.mentions(values["text"] or "")))
-    return Message(**values)
+    usual: dict[str, st.SearchStrategy[Any]] = {
+        "sender": handles(),
+        "seq": st.integers(1, 10**6),
+        "sent_at": st.datetimes(datetime(2020, 1, 1), datetime(2100, 1, 1), timezones=st.just(UTC)),
+        "client_id": names(),
+        "attempt": st.integers(1, 10),
+    }
+    return st.builds(_message, contents(), st.fixed_dictionaries(usual | fields))
 
 
 def faults() -> st.SearchStrategy[Faults]:
     """Mixes of faults, which shrink to the fewest that still make a simulation fail."""
     kinds = st.sampled_from(Faults.kinds())
     return st.dictionaries(kinds, st.sampled_from((0.01, 0.05))).map(lambda chances: Faults.only(**chances))
+
+
+def _message(said: dict[str, Any], chosen: dict[str, Any]) -> Message:
+    values: dict[str, Any] = {
+        "text": None,
+        "data": None,
+        "hops": 0,
+        "from_owner": False,
+        "images": [],
+        **said,
+        **chosen,
+    }
+    channel = values.setdefault("channel", direct_channel(values["sender"], ""))
+    values.setdefault("id", message_id(channel, values["seq"]))
+    values.setdefault("thread_id", issued_thread_id(channel, values["seq"]))
+    values.setdefault("mentions", list(content.mentions(values["text"] or "")))
+    return Message(**values)
+
+
+def _characters() -> st.SearchStrategy[str]:
+    characters = st.characters(exclude_categories=["Cs"])
+    characters.validate()  # Its Unicode tables take seconds to build, which a first draw would be blamed for.
+    return characters

@@ -2,13 +2,19 @@ import subprocess
 import sys
 
 import trio
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from meshcore import Limits, open_mesh
 from meshcore.testing import run_mixed_traffic, strategies
 
-quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
+quick = settings(
+    max_examples=40,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 
 A_USERS_TESTS = """
 import pytest, trio
