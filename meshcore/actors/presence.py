@@ -52,7 +52,10 @@ class Presence:
         for participant in self.links.pop(link, ()):
             for reader, attachment in list(self.readers.get(participant, {}).items()):
                 if attachment.link == link:
-                    self.detach(participant, reader)
+                    self._drop_local(participant, reader)
+                    # Its client may have moved to another node before this one noticed that it had left.
+                    if self._shared and self._published_readers(participant).get(reader) == link:
+                        self._publish(participant, reader, None)
             if self._shared:
                 self._ledger.links.put(self.node, f"{link} {participant}", None)
             self._waiting.stir(participant)
@@ -152,8 +155,9 @@ class Presence:
             if not (keep and link in self.links):
                 self._ledger.links.put(node, row, None)
             for reader, its_link in list(self._published_readers(participant).items()):
-                if its_link == link and not (keep and self.attachment(participant, reader)):
-                    self._publish(participant, reader, None)
+                if its_link == link:
+                    here = self.attachment(participant, reader)
+                    self._publish(participant, reader, here.link if here else None)
             self._waiting.stir(participant)
         self._ledger.nodes.put("", node, None)
 
@@ -164,7 +168,8 @@ class Presence:
                 self._ledger.links.put(self.node, f"{link} {participant}", True)
         for participant, readers in self.readers.items():
             for reader, attachment in readers.items():
-                self._publish(participant, reader, attachment.link)
+                if self._published_readers(participant).get(reader) != attachment.link:
+                    self._publish(participant, reader, attachment.link)
         self._published = True
 
     def _drop_local(self, participant: str, reader: str) -> None:

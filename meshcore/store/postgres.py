@@ -1,7 +1,7 @@
 """A store that any number of nodes share. Each cycle holds one lock, so writes are serial and need no
 election; the journal is the feed from which every node learns what the others did."""
 
-from binascii import hexlify, unhexlify
+from binascii import hexlify
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -11,16 +11,22 @@ import trio
 
 from . import postgres_schema
 from .contract import Begun, Commit, Item, Key, StoreError, Waits
-from .postgres_connection import Connection, LockBusy, array, connect, explaining, parse_url
+from .postgres_connection import Connection, LockBusy, array, parse_url
 from .postgres_schema import CYCLE_LOCK, item_type
 
 FROZEN_SECONDS = 3
 """A node that has held the lock this long is cut off by the next one that wants it."""
 POLL_SECONDS = 0.25
 """Notifications are only a hint: a pooler drops them, and so does a broken connection."""
+INLINE_BYTES = 4_096
+"""An entry up to this size goes in hex along with COMMIT. A longer one is worth a round trip in binary."""
 
-_BEGIN = b"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT * FROM meshcore.begin_cycle(%d)"
-_APPEND = b"INSERT INTO meshcore.journal VALUES (%d, decode('%s', 'hex')); NOTIFY meshcore, '%d';"
+# A cursor is how a script of several statements gets a binary result.
+_BEGIN = b"""
+    BEGIN ISOLATION LEVEL READ COMMITTED;
+    DECLARE news BINARY CURSOR FOR SELECT * FROM meshcore.begin_cycle(%d); FETCH ALL news
+"""
+_APPEND = b"INSERT INTO meshcore.journal VALUES (%d, decode('%s', 'hex'));"
 _DROP_FILED = b"""
     DELETE FROM meshcore.journal WHERE position <= %d; UPDATE meshcore.head SET filed = greatest(filed, %d);
 """
@@ -56,13 +62,17 @@ class PostgresStore:
         self._clock = clock
         self._options = parse_url(url)
         self._listener: Connection | None = None
-        self._server_started: bytes | None = None
+        self._server_started: int | None = None
         self._head = 0
         """The journal's last position when this node last took the lock."""
         self._in_cycle = False
-        with explaining(), connect(self._options) as db, db.transaction():
-            postgres_schema.migrate(db)
         self._db = Connection(self._options)
+        try:
+            with self._db.transaction() as db:
+                postgres_schema.migrate(db)
+        except BaseException:
+            self._db.close()
+            raise
 
     def begin(self, position: int) -> Begun:
         if not self._db.is_open:
@@ -72,12 +82,13 @@ class PostgresStore:
         early = self._whole_journal() if position < 0 else {}
         self._in_cycle = True
         rows = self._lock(max(early, default=position))
-        now, started, format, filed, head = (rows.get_value(0, column) for column in range(5))
-        self._head = int(head)
-        self._check_continuity(position, int(format), started)
-        entries = [entry for at, entry in early.items() if at > int(filed)]
-        entries += [unhexlify(rows.get_value(row, 5)) for row in range(1, rows.ntuples)]
-        return Begun(float(now) if self._clock is None else self._clock(), int(filed), entries)
+        now_us, started_us, format, filed, self._head = (
+            int.from_bytes(rows.get_value(0, n)) for n in range(5)
+        )
+        self._check_continuity(position, format, started_us)
+        entries = [entry for at, entry in early.items() if at > filed]
+        entries += [rows.get_value(row, 5) for row in range(1, rows.ntuples)]
+        return Begun(now_us / 1e6 if self._clock is None else self._clock(), filed, entries)
 
     def get(self, table: str, keys: Sequence[Key]) -> list[bytes | None]:
         if not keys:
@@ -108,11 +119,15 @@ class PostgresStore:
                 run(b"DELETE FROM meshcore.blobs WHERE id = $1", [id.encode()])
             else:
                 run(b"INSERT INTO meshcore.blobs VALUES ($1, $2)", [id.encode(), content])
-        script = _APPEND % (commit.position, hexlify(commit.entry), commit.position)
+        script = b""
+        if len(commit.entry) > INLINE_BYTES:
+            run(b"INSERT INTO meshcore.journal VALUES ($1, $2)", [_binary(commit.position), commit.entry])
+        else:
+            script += _APPEND % (commit.position, hexlify(commit.entry))
         if commit.filed is not None:
             script += _DROP_FILED % (commit.filed, commit.filed)
         self._head, self._in_cycle = commit.position, False
-        run(script + b"COMMIT")
+        run(script + b"NOTIFY meshcore, '%d'; COMMIT" % commit.position)
         self._db.notifications()  # A pooler can hand it those meant for a listener, and they would pile up.
 
     def rollback(self) -> None:
@@ -157,7 +172,7 @@ class PostgresStore:
                 self._db.run(b"SELECT pg_terminate_backend(%d)" % int(holders[-1][0]))
         raise StoreError("Other nodes have kept the database's lock for too long. Retry in a moment.")
 
-    def _check_continuity(self, position: int, format: int, started: bytes) -> None:
+    def _check_continuity(self, position: int, format: int, started: int) -> None:
         """A pooler can hide a failover, and the new primary may lack commits that this node remembers."""
         is_same_server, self._server_started = self._server_started in (None, started), started
         if format != len(postgres_schema.MIGRATIONS):

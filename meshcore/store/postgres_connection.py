@@ -55,7 +55,7 @@ def connect(options: dict[str, Any]) -> psycopg.Connection[Any]:
 
 
 @contextmanager
-def explaining() -> Iterator[None]:
+def _explaining() -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:
@@ -78,7 +78,7 @@ class LockBusy(StoreError):
 
 class Connection:
     def __init__(self, options: dict[str, Any]) -> None:
-        with explaining():
+        with _explaining():
             self._db = connect(options)
         self._pq = self._db.pgconn
         self._request: object = None
@@ -94,8 +94,14 @@ class Connection:
     def in_transaction(self) -> bool:
         return self.is_open and self._pq.transaction_status != pq.TransactionStatus.IDLE
 
+    @contextmanager
+    def transaction(self) -> Iterator[psycopg.Connection[Any]]:
+        """For work that is in no hurry."""
+        with _explaining(), self._db.transaction():
+            yield self._db
+
     def run(self, sql: bytes, parameters: Sequence[bytes] | None = None) -> PGresult:
-        """One statement, with binary parameters and results; or several, giving the last one's as text."""
+        """One statement, with binary parameters and results; or, with no `parameters`, a script."""
         self._request = object()
         try:
             if parameters is None:
@@ -118,7 +124,7 @@ class Connection:
 
     def receive(self) -> None:
         """Take in what has arrived, without waiting."""
-        with explaining():
+        with _explaining():
             self._pq.consume_input()
 
     def notifications(self) -> list[bytes]:

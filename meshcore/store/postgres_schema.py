@@ -16,10 +16,10 @@ MIGRATION_LOCK = int.from_bytes(b"meshfmt")
 MIGRATION_WAIT_SECONDS = 30
 
 # A function keeps its plans without any state in the session, which a pooler would lose. The first row tells
-# where things stand, and each further one has an entry, in hex since a script's results come as text.
+# where things stand, and each further one has an entry.
 _BEGIN_CYCLE = f"""
     CREATE FUNCTION meshcore.begin_cycle(known bigint)
-    RETURNS TABLE (now numeric, started numeric, format integer, filed bigint, head bigint, entry text)
+    RETURNS TABLE (now_us bigint, started_us bigint, format integer, filed bigint, head bigint, entry bytea)
     LANGUAGE plpgsql AS $$ BEGIN
         -- Every query has an index, but a plan made while its table was empty would go on scanning it.
         PERFORM set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
@@ -27,12 +27,12 @@ _BEGIN_CYCLE = f"""
             set_config('idle_in_transaction_session_timeout', '30s', true),
             set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true);
         PERFORM pg_advisory_xact_lock({CYCLE_LOCK});
-        now := extract(epoch FROM clock_timestamp());
-        started := extract(epoch FROM pg_postmaster_start_time());
+        now_us := 1e6 * extract(epoch FROM clock_timestamp());
+        started_us := 1e6 * extract(epoch FROM pg_postmaster_start_time());
         SELECT h.format, h.filed, greatest(h.filed, (SELECT max(position) FROM meshcore.journal))
             INTO STRICT format, filed, head FROM meshcore.head h;
         RETURN NEXT;
-        FOR entry IN SELECT encode(j.entry, 'hex') FROM meshcore.journal j
+        FOR entry IN SELECT j.entry FROM meshcore.journal j
             WHERE position > greatest(known, filed) ORDER BY position
         LOOP
             RETURN NEXT;

@@ -1,9 +1,24 @@
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cache, cached_property
+
+import psycopg
 
 from meshcore.store.postgres import PostgresStore
+from meshcore.store.tables import LAYOUT
 
 from ..stage import Stage
+
+EMPTY_EVERYTHING = "UPDATE meshcore.head SET filed = 0;" + "".join(
+    f"DELETE FROM meshcore.{table};" for table in (*LAYOUT, "journal", "blobs")
+)
+
+
+@cache
+def migrated_database(server):
+    """Emptying its tables for each test costs far less than creating them."""
+    url = server.new_database()
+    PostgresStore(url).close()
+    return url
 
 
 class Postgres(Stage):
@@ -11,7 +26,10 @@ class Postgres(Stage):
 
     @cached_property
     def _url(self):
-        return self.request.getfixturevalue("postgres_url")
+        url = migrated_database(self.request.getfixturevalue("postgres"))
+        with psycopg.connect(url) as db:
+            db.execute(EMPTY_EVERYTHING)
+        return url
 
     def store(self):
         return PostgresStore(self._url, clock=self.now)
