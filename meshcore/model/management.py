@@ -63,6 +63,8 @@ class Tokens(Query[Page[views.Token]]):
 
     handle: str | None = fields.handle(None)
     cursor: str | None = fields.text(None)
+    holder_only: bool = fields.flag()
+    """For an account's handle: only the owner's own, without its agents'."""
 
 
 @attrs.define

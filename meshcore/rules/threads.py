@@ -2,8 +2,8 @@
 
     open --turn cap, closing time, budget, a second echo, or a member--> closed --an owner--> open
 
-The limits are fixed when the thread opens, as the strictest of the opener's and both members' own.
-A later message can only tighten them.
+The limits are the strictest of the opener's and both members' own, as those stand when the thread first has
+something to count. A later message can only tighten them.
 """
 
 import re

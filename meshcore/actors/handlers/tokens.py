@@ -62,9 +62,12 @@ def tokens(world: World, caller: Profile | None, command: Tokens) -> views.Page[
     handle = command.handle or (caller.handle if caller else "")
     access.check_manages(caller, handle)
 
-    def show(id: str, _: str) -> views.Token | None:
-        grant = world.ledger.grants.get("", id)
-        if grant is None or ("/" in handle and grant.handle != handle):
+    alone = "/" in handle or (command.holder_only and handle != "")
+    holder = world.ledger.names.get("", handle) if alone else None
+
+    def show(id: str, participant: str) -> views.Token | None:
+        grant = None if alone and participant != holder else world.ledger.grants.get("", id)
+        if grant is None:
             return None
         return None if grant.handle and world.profile(grant.participant).removed else _show(id, grant)
 
