@@ -9,7 +9,7 @@ install_libraries() {
     local wanted
     wanted=$(cat pyproject.toml benchmarks/requirements.txt | cksum)
     if [ "$wanted" != "$(cat "$venv/installed" 2>/dev/null)" ]; then
-        "$venv/bin/pip" install --quiet --editable ".[postgres]" --requirement benchmarks/requirements.txt
+        "$venv/bin/pip" install --quiet --editable ".[postgres,a2a]" --requirement benchmarks/requirements.txt
         echo "$wanted" >"$venv/installed"
     fi
 }
