@@ -37,7 +37,7 @@ async def running(database: Path | None, clients: int) -> AsyncIterator[list[Cli
             yield [connect() for _ in range(clients)]
 
 
-async def _call(client: Client, letter: Letter) -> Artifact:
+async def send_letter(client: Client, letter: Letter) -> Artifact:
     parts = [new_text_part(letter.text), new_data_part(letter.data)]
     request = SendMessageRequest(message=Message(message_id=letter.key, role=Role.ROLE_USER, parts=parts))
     [response] = [response async for response in client.send_message(request)]
@@ -45,7 +45,7 @@ async def _call(client: Client, letter: Letter) -> Artifact:
     return artifact
 
 
-def _echo(artifact: Artifact) -> Echo:
+def echo_in(artifact: Artifact) -> Echo:
     return artifact.parts[0].text, get_data_parts(artifact.parts)[0]
 
 
@@ -53,8 +53,8 @@ async def fan(database: Path | None, each: int) -> Figures:
     workload = Fan(each)
 
     async def send(sender: int, receiver: int, letter: Letter) -> None:
-        artifact = await _call(clients[sender], letter)
-        workload.arrived(*_echo(artifact), at=artifact.metadata.fields["at"].number_value)
+        artifact = await send_letter(clients[sender], letter)
+        workload.arrived(*echo_in(artifact), at=artifact.metadata.fields["at"].number_value)
 
     async with running(database, workload.width) as clients:
         await workload.run(send)
@@ -63,7 +63,7 @@ async def fan(database: Path | None, each: int) -> Figures:
 
 async def ask_and_answer(database: Path | None, count: int) -> Figures:
     async def ask(letter: Letter) -> Echo:
-        return _echo(await _call(client, letter))
+        return echo_in(await send_letter(client, letter))
 
     async with running(database, 1) as [client]:
         return await round_trip(ask, count)
