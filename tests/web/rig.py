@@ -24,3 +24,12 @@ def sign_in(page, token):
     page.get_by_label("Link or token").fill(token)
     page.keyboard.press("Enter")
     page.wait_for_url("**/me")
+
+
+def skip_to_refresh(page):
+    page.clock.fast_forward(10_000)
+
+
+def stop_refreshing(page):
+    """With the page's timers stopped, only a long poll can bring it news."""
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 2)

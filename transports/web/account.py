@@ -5,7 +5,6 @@ from werkzeug import Response
 
 from meshcore.model.management import Tokens
 from meshcore.model.queries import Stats
-from meshcore.model.views import Page
 from meshcore.rules.credentials import token_hash
 
 from . import forms, settings
@@ -37,12 +36,9 @@ async def figures() -> str:
 
 @views.get("/account/tokens")
 async def tokens() -> str:
-    """The owner's own, which would be lost among those of a thousand agents."""
-    me = owner()
-    found = await screenful(Tokens(None, forms.text(request.args, "cursor")), enough=5_000)
-    own = Page([token for token in found.items if token.handle == me.handle], found.cursor)
+    found = await screenful(Tokens(None, forms.text(request.args, "cursor"), holder_only=True))
     current = token_hash(request.cookies[COOKIE])
-    return await page("tokens.html", subject=await me.whoami(), tokens=own, current=current)
+    return await page("tokens.html", subject=await owner().whoami(), tokens=found, current=current)
 
 
 @views.post("/tokens")

@@ -5,10 +5,10 @@ import trio
 from quart import Blueprint, request
 from werkzeug import Response
 
+from meshcore.client.errors import unwrapped
 from meshcore.client.link import every_page
 from meshcore.model.overview import GetExcerpt, LastActive, MarkRead, Preview, Previews
 from meshcore.model.queries import GetConversation, Groups, History
-from meshcore.model.refusals import Refusal
 
 from ..http.listener import stopping
 from . import forms
@@ -87,22 +87,18 @@ async def show(channel: str) -> str:
 async def wait(channel: str) -> dict[str, bool]:
     """A long poll: whether there is a message past `after`."""
     query = History(channel, 1, after=forms.whole(request.args, "after") or 0, wait=WAIT_SECONDS)
-    outcome: list[bool | Refusal] = [False]
+    news = False
 
-    async def look() -> None:
-        try:
-            outcome[0] = bool(await owner().link.call(query))
-        except Refusal as refusal:
-            outcome[0] = refusal
-        waiting.cancel_scope.cancel()
-
-    async with trio.open_nursery() as waiting:
-        waiting.start_soon(look)
+    async def give_up_on_stopping() -> None:
         await stopping(request.scope).wait()
         waiting.cancel_scope.cancel()
-    if isinstance(outcome[0], Refusal):
-        raise outcome[0]
-    return {"news": outcome[0]}
+
+    with unwrapped():
+        async with trio.open_nursery() as waiting:
+            waiting.start_soon(give_up_on_stopping)
+            news = bool(await owner().link.call(query))
+            waiting.cancel_scope.cancel()
+    return {"news": news}
 
 
 @views.post("/send")

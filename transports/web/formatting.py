@@ -79,7 +79,7 @@ def duration(seconds: float | None) -> str:
     for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1)):
         if seconds >= size:
             return f"{seconds / size:.3g} {unit}"
-    return f"{seconds * 1000:.3g} ms"
+    return f"{round(seconds * 1000, 1):g} ms"
 
 
 def counted(count: int, noun: str) -> str:

@@ -23,7 +23,7 @@ async def show(channel: str) -> str:
 async def close(channel: str) -> Response:
     form = await forms.posted()
     reason = forms.text(form, "reason") or "closed"
-    thread = await owner().close_thread(form.get("id", ""), channel=channel, reason=reason)
+    thread = await owner().close_thread(form.get("thread_id", ""), channel=channel, reason=reason)
     return done(url(f"/me/c/{thread.channel}/thread", id=thread.thread_id), "closed")
 
 
@@ -31,7 +31,7 @@ async def close(channel: str) -> Response:
 async def reopen(channel: str) -> Response:
     form = await forms.posted()
     thread = await owner().reopen(
-        form.get("id", ""),
+        form.get("thread_id", ""),
         channel=channel,
         max_turns=forms.whole(form, "max_turns"),
         max_cost=forms.text(form, "max_cost"),

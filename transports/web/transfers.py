@@ -41,7 +41,7 @@ def _uncount(id: str) -> None:
 
 @views.post("/images")
 async def upload() -> tuple[dict[str, str], int]:
-    return {"id": await owner().upload(await request.get_data(as_text=False))}, 201
+    return {"id": await owner().upload(await request.body)}, 201
 
 
 @views.get("/images/<id>")

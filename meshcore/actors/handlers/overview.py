@@ -98,7 +98,7 @@ def previews(world: World, me: AgentActor, command: overview.Previews) -> list[o
 
 def _preview(world: World, me: AgentActor, subject: AgentActor, id: str) -> overview.Preview | None:
     conversation = world.actors.conversation(id)
-    seen = conversation and sight(world, me.profile, conversation)
+    seen = sight(world, me.profile, conversation) if conversation else None
     if seen is None:
         return None
     channel, envelope = seen.conversation.channel, seen.conversation.message(seen.up_to_seq)

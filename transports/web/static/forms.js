@@ -56,6 +56,10 @@ async function submit(form, button) {
 }
 
 export function setUpForms() {
+  // After the first half of a double click, the next card's button is under the pointer.
+  addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target.closest("[data-live] button")) event.preventDefault();
+  });
   addEventListener("submit", async (event) => {
     const form = event.target;
     if (form.method !== "post" || "native" in form.dataset) return;

@@ -41,6 +41,7 @@ function formatter(format) {
 
 function adopt(element) {
   asRendered.set(element, element.outerHTML);
+  element.classList.add("new");
   showLocalTimes(element);
   return element;
 }
@@ -79,7 +80,7 @@ function merge(region, fresh) {
 
 function showWayBack(page) {
   document.getElementById("earlier")?.remove();
-  messages.before(page.getElementById("earlier") ?? "");
+  messages.before(...page.querySelectorAll("#earlier"));
 }
 
 async function update() {
