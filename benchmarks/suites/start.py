@@ -27,7 +27,11 @@ suite = Suite(
         From launching a new Python process, imports included, until a handler in it has its first message. Memory
         is that process's peak. The crash follows 20,000 more sends, which leave a long journal to replay.
     """,
-    metrics=[Metric("seconds", "First delivery, s"), Metric("peak_mib", "Memory, MiB")],
+    metrics=[
+        Metric("seconds", "First delivery, s"),
+        Metric("cpu_seconds", "CPU, s"),
+        Metric("peak_mib", "Memory, MiB"),
+    ],
     targets=[
         target
         for name in (SPREAD, DEEP, CRASHED)
@@ -80,6 +84,8 @@ async def _with_backlog(trial: Trial, agents: int, each: int) -> Path:
 
 async def _start(store: Path) -> Figures:
     command = [sys.executable, "-m", "benchmarks.workloads.first_delivery", str(store), "bench/receiver-0"]
-    started = perf_counter()
+    started, before = perf_counter(), os.times()
     peak_kib = int((await anyio.run_process(command, stderr=None)).stdout)
-    return {"seconds": perf_counter() - started, "peak_mib": peak_kib / 1024}
+    seconds, after = perf_counter() - started, os.times()
+    cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_mib": peak_kib / 1024}

@@ -2,8 +2,9 @@
 
 import gc
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
+from typing import Any
 
 import anyio
 
@@ -47,7 +48,7 @@ async def reading(trial: Trial) -> Figures:
     return await _measure(trial, read)
 
 
-async def _measure(trial: Trial, wait: Callable[[Agent, Handler], Awaitable[None]]) -> Figures:
+async def _measure(trial: Trial, wait: Callable[[Agent, Handler], Coroutine[Any, Any, None]]) -> Figures:
     count, handled = trial.size(AGENTS), 0
 
     async def handle(message: Message) -> None:

@@ -10,16 +10,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from meshcore import Limits, open_mesh
+from meshcore.model import records
+from meshcore.store import sqlite_schema, tables
 
 from ..harness.machine import SCRATCH
-from ..harness.suite import ROOT
 from .letters import letters
 
 Pairs = Sequence[tuple[str, str]]
 
 NO_LIMITS = Limits(participant_per_minute=None, account_per_minute=None, capacity=None)
 CACHE = SCRATCH / "stocked"
-_SHAPED_BY = [Path(__file__), ROOT / "meshcore/model/records.py", ROOT / "meshcore/store/sqlite_schema.py"]
 
 # Conversations take turns in runs of 256, as they would when filed, and each client_id is a random UUID.
 _MULTIPLY = """
@@ -52,9 +52,8 @@ async def stocked(folder: Path, pairs: Pairs, each: int, *, acknowledged: bool) 
 
     It is built on first use and kept, so later trials only copy it.
     """
-    shape = zlib.crc32(b"".join(map(Path.read_bytes, _SHAPED_BY)))
     name = f"{zlib.crc32(repr((pairs, acknowledged)).encode()):08x}-{each}"
-    original = CACHE / f"{name}-{shape:08x}.db"
+    original = CACHE / f"{name}-{_fingerprint():08x}.db"
     if not original.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         for stale in CACHE.glob(f"{name}-*.db"):
@@ -66,6 +65,13 @@ async def stocked(folder: Path, pairs: Pairs, each: int, *, acknowledged: bool) 
     with copy.open("rb") as file:
         os.fsync(file.fileno())  # or the mesh's first checkpoint would pay for the copy
     return copy
+
+
+def _fingerprint() -> int:
+    """Changes with the stored format, so that a kept store is then built again."""
+    multiplied = (records.Channel, records.Envelope, records.Mail, records.Tally)
+    shape = [_MULTIPLY, *tables.LAYOUT, *(record.__struct_fields__ for record in multiplied)]
+    return zlib.crc32(repr(shape).encode() + Path(sqlite_schema.__file__).read_bytes())
 
 
 async def _build(path: Path, pairs: Pairs, each: int, acknowledged: bool) -> None:
