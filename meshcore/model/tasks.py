@@ -74,7 +74,7 @@ class CancelRequest(Command[None]):
 
 @attrs.define
 class ListRequests(Query[Stretch]):
-    """The requests among the last page of messages before `before`."""
+    """The requests in the last page of messages before `before`. An answered one stands where its answer does."""
 
     peer: str = fields.handle()
     thread_id: str | None = fields.text(None, longest=128)

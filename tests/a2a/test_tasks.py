@@ -302,3 +302,15 @@ async def test_listing_a_long_conversation_gives_each_task_once(mesh, caller, wr
         page = await caller.list(page_size=70, page_token=page.next_page_token)
         listed += [task.id for task in page.tasks]
     assert (listed, page.total_size) == (sent[::-1], len(sent))
+
+
+async def test_listing_reaches_old_tasks_past_much_other_mail(mesh, caller, reviewer, writer):
+    await mesh.agent("acme/reviewer", capacity=10_000)
+    first, second = await caller.submit(), await caller.submit()
+    for _ in range(2_100):
+        await writer.send("acme/reviewer", "Other mail")
+    assert [task.id for task in (await caller.list()).tasks] == [second.id, first.id]
+    await (await take(reviewer)).reply("Done")
+    page = await caller.list()
+    rest = await caller.list(page_token=page.next_page_token)
+    assert [task.id for task in (*page.tasks, *rest.tasks)] == [first.id, second.id]

@@ -19,6 +19,8 @@ from meshcore.model.tasks import ListRequests, RequestSummary, Stretch
 from .showing import STATES
 
 STRETCHES_IN_A_WINDOW = 10
+MAX_WINDOWS_SEARCHED = 50
+"""For a first match, since a careless client takes an empty page for the end."""
 DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE = 50, 100
 
 Rank = tuple[float, int, str]
@@ -45,14 +47,17 @@ async def page(link: Link, peer: str, request: ListTasksRequest) -> Listed:
     size = request.page_size if request.HasField("page_size") else DEFAULT_PAGE_SIZE
     fields.check_whole(size, "pageSize", 1, MAX_PAGE_SIZE)
     place = _decode(request.page_token)
-    window = await _window(link, peer, request.context_id or None, place.before)
-    ranks = sorted((_rank(each) for each in window.requests if _matches(each, request)), reverse=True)
-    left = [rank for rank in ranks if place.below is None or rank < place.below]
-    total, following = place.counted + len(ranks), None
-    if len(left) > size:
-        following = _Place(window.before, place.counted, left[size - 1])
-    elif window.earlier is not None:
-        following = _Place(window.earlier, total)
+    for _ in range(MAX_WINDOWS_SEARCHED):
+        window = await _window(link, peer, request.context_id or None, place.before)
+        ranks = sorted((_rank(each) for each in window.requests if _matches(each, request)), reverse=True)
+        left = [rank for rank in ranks if place.below is None or rank < place.below]
+        total = place.counted + len(ranks)
+        following = None if window.earlier is None else _Place(window.earlier, total)
+        if len(left) > size:
+            following = _Place(window.before, place.counted, left[size - 1])
+        if left or following is None:
+            break
+        place = following
     token = urlsafe_b64encode(msgspec.json.encode(following)).decode() if following else ""
     return Listed([id for *_, id in left[:size]], token, size, total)
 

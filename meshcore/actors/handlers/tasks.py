@@ -155,8 +155,13 @@ def list_requests(world: World, me: AgentActor, command: ListRequests) -> Stretc
     rows = last_messages(world, Sight(conversation, before - 1), MAX_PAGE)
     summaries = []
     for seq, envelope in rows:
-        request = endings.request_of(world, channel, envelope) if envelope.sender == me.id else None
-        if request is not None and thread_id in (None, request.thread_id):
-            stage, changed_at = _standing(world, _Task(channel, peer.id, envelope, request))
-            summaries.append(RequestSummary(message_id(channel, seq), stage, showing.moment(changed_at)))
+        request = (
+            world.ledger.requests.get(channel, envelope.correlation_id) if envelope.correlation_id else None
+        )
+        if request is None or request.sender != me.id or seq != (request.answer_seq or request.seq):
+            continue
+        if thread_id in (None, request.thread_id) and (asked := conversation.message(request.seq)):
+            stage, changed_at = _standing(world, _Task(channel, peer.id, asked, request))
+            id = message_id(channel, request.seq)
+            summaries.append(RequestSummary(id, stage, showing.moment(changed_at)))
     return Stretch(summaries, before, rows[0][0] if len(rows) == MAX_PAGE and rows[0][0] > 1 else None)
