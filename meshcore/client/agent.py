@@ -22,6 +22,8 @@ from .member import Member
 from .reader import Reader
 from .serving import Handler, ServeLoop
 
+DEFAULT_TIMEOUT = 30.0
+
 
 class Agent(Member):
     """A participant's hand on the mesh. Every refusal raises `Refusal`."""
@@ -70,9 +72,10 @@ class Agent(Member):
         batch = await self.link.call(Read(wait, limit, reader, notices))
         return Reader(self.link, self.id, reader).adopt(batch.messages)
 
-    async def ack(self, *ids: str, reader: str = "default") -> None:
+    async def ack(self, *ids: str | list[str], reader: str = "default") -> None:
         """Acknowledge several messages in one commit."""
-        await self.link.call(Ack(list(ids), reader))
+        listed = [id for given in ids for id in (given if isinstance(given, list) else [given])]
+        await self.link.call(Ack(listed, reader))
 
     async def serve(
         self,
@@ -91,9 +94,19 @@ class Agent(Member):
         await ServeLoop(reader, handler, on_notice, self.prove, concurrency, ordered).run()
 
     async def ask(
-        self, to: str | None = None, text: str | None = None, *, timeout: float | None = 30, **fields: Any
+        self,
+        to: str | None = None,
+        text: str | None = None,
+        *,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        **fields: Any,
     ) -> Message:
-        """Send a request, and return its answer. `fields` are those of `send`."""
+        """Send a request, and return its answer. `fields` are those of `send`.
+
+        A `deadline` replaces the default timeout. Given both, the earlier holds.
+        """
+        if timeout is DEFAULT_TIMEOUT and fields.get("deadline") is not None:
+            timeout = None
         send = outbox.build({"to": to, "text": text, **fields})
         in_handler = outbox.stamp(send, self.link, self.id)
         if send.correlation_id is None:

@@ -44,12 +44,11 @@ class Member:
         *,
         last: int = 50,
         before: int | str | None = None,
-        after: int | None = None,
+        after: int | str | None = None,
         wait: float = 0,
     ) -> list[Message]:
-        """Oldest first. `before` is a `seq` or a message's id. With `after`, `wait` waits for something new."""
-        seq = (await self.message(before)).seq if isinstance(before, str) else before
-        return self._reader.adopt(await self.link.call(queries.History(channel, last, seq, after, wait)))
+        """Oldest first. `before` and `after` are a `seq` or an id. With `after`, `wait` waits for more."""
+        return self._reader.adopt(await self.link.call(queries.History(channel, last, before, after, wait)))
 
     async def conversations(self, of: str | None = None) -> list[views.Conversation]:
         """The most recently active first."""

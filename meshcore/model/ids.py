@@ -9,6 +9,7 @@ from random import Random
 
 from .refusals import message_not_found
 
+_CHANNEL = re.compile(r"c_[0-9a-f]{20}|#.*")
 _MESSAGE = re.compile(r"m(_[0-9a-f]{20})_([1-9][0-9]{0,17})")
 _THREAD = re.compile(r"t(_[0-9a-f]{20})_([1-9][0-9]{0,17})")
 
@@ -27,6 +28,11 @@ def id_source(random: Random) -> Callable[[], str]:
 def direct_channel(one: str, other: str) -> str:
     """The id of the only direct conversation that two participants can have."""
     return "c_" + blake2b(" ".join(sorted((one, other))).encode(), digest_size=10).hexdigest()
+
+
+def names_a_channel(address: str) -> bool:
+    """Whether it is a conversation's id or a group's name, where a handle could stand too."""
+    return _CHANNEL.fullmatch(address.strip().lower()) is not None
 
 
 def message_id(channel: str, seq: int) -> str:

@@ -79,6 +79,10 @@ class Message:
     slots_used: dict[str, int] | None = attrs.field(default=None, init=False, repr=False, eq=False)
     """How many sends of each kind this delivery has made, which numbers their `client_id`s."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is only a record: it leaves the reader behind."""
+        return Message, tuple(getattr(self, field.name) for field in attrs.fields(Message) if field.init)
+
     @property
     def payload(self) -> Any:
         return self.data

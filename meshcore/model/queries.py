@@ -16,6 +16,15 @@ R = TypeVar("R")
 MAX_PAGE = 200
 
 
+def _position(value: object, field: str) -> int | str:
+    """A `seq`, its digits, or a message's id."""
+    if not isinstance(value, str):
+        return fields.check_whole(value, field, 0, 2**53)
+    return (
+        int(value) if value.strip().isdecimal() and len(value) < 16 else fields.check_text(value, field, 256)
+    )
+
+
 class Query(Command[R]):
     __slots__ = ()
     turn = Turn.SPARINGLY
@@ -44,8 +53,8 @@ class History(Query[list[Message]]):
 
     channel: str = fields.text()
     last: int = fields.whole(50, least=1, most=MAX_PAGE)
-    before: int | None = fields.whole(None)
-    after: int | None = fields.whole(None)
+    before: int | str | None = fields.checked(_position, None)
+    after: int | str | None = fields.checked(_position, None)
     wait: float = fields.seconds()
     """With `after`: how long to wait for a first message."""
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import attrs
 
@@ -120,9 +120,11 @@ class Letter:
     attempts: list[Attempt]
     decision: Decision | None = None
 
-    @property
-    def id(self) -> str:
-        return self.message.id
+    def __getattr__(self, name: str) -> Any:
+        """The message's fields are the letter's too."""
+        if name not in attrs.fields_dict(Message):
+            raise AttributeError(name)
+        return getattr(self.message, name)
 
     @property
     def error(self) -> str | None:

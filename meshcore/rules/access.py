@@ -2,7 +2,7 @@
 
 from ..model.handles import account_of
 from ..model.profile import Profile
-from ..model.refusals import Refusal, participant_not_found
+from ..model.refusals import Refusal
 
 
 def oversees(viewer: Profile, subject: Profile) -> bool:
@@ -29,8 +29,11 @@ def check_manages(caller: Profile | None, handle: str | None) -> None:
 
 
 def check_found(subject: Profile | None) -> Profile:
+    """For a caller who manages the account, and so may know what is in it."""
     if subject is None:
-        raise participant_not_found()
+        raise Refusal(
+            "participant_not_found", "Nobody has that handle. Check its spelling, or create it first."
+        )
     return subject
 
 

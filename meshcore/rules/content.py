@@ -1,6 +1,7 @@
 """What a message may hold. This runs at the edge, so that one bad message cannot fail a batch."""
 
 import re
+from dataclasses import is_dataclass
 from math import isfinite
 from operator import attrgetter
 from typing import Any
@@ -98,8 +99,8 @@ def find_mentions(text: str) -> list[tuple[int, int, str]]:
 
 
 def encode_data(data: Any, field: str = "data") -> str:
-    """Compact JSON that reads back as the same value. An attrs instance stands for its fields."""
-    if type(data) is not dict and attrs.has(type(data)):
+    """Compact JSON that reads back as the same value. An attrs or dataclass instance stands for its fields."""
+    if type(data) is not dict and (attrs.has(type(data)) or is_dataclass(type(data))):
         from ..model.convert import converter
 
         data = converter.unstructure(data)

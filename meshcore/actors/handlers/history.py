@@ -56,14 +56,21 @@ def history(world: World, me: AgentActor, command: History) -> list[Message] | P
     seen = visible(world, me.profile, command.channel)
     channel = seen.conversation.id
     if command.before is not None:
-        seen = Sight(seen.conversation, min(seen.up_to_seq, command.before - 1))
+        seen = Sight(seen.conversation, min(seen.up_to_seq, _seq_at(command.before, channel) - 1))
     if command.after is None:
         rows = last_messages(world, seen, command.last)
     else:
-        rows = _after(world, seen, command.after, command.last)
+        rows = _after(world, seen, _seq_at(command.after, channel), command.last)
     if not rows and command.after is not None and world.may_wait(command.wait):
         return world.park(channel)
     return [showing.message(channel, seq, envelope) for seq, envelope in rows]
+
+
+def _seq_at(position: int | str, channel: str) -> int:
+    where, seq = locate_message(position) if isinstance(position, str) else (channel, position)
+    if where != channel:
+        raise message_not_found()
+    return seq
 
 
 @handles(GetMessage)

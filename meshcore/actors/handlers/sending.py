@@ -1,5 +1,7 @@
 """A send. It has three owners: the sender, the conversation and the recipient. All agree before any acts."""
 
+from math import inf
+
 from ...model.commands import Ask, Finish, Send
 from ...model.draft import Draft
 from ...model.ids import direct_channel, issued_thread_id, locate_message, message_id
@@ -86,8 +88,8 @@ def send(
     if conversation.channel.absent:
         conversation.admit(profile)
         conversation.admit(to)
-    if ask is not None and ask.timeout is not None and envelope.deadline is None:
-        envelope.deadline = world.now + ask.timeout
+    if ask is not None and ask.timeout is not None:
+        envelope.deadline = min(world.now + ask.timeout, envelope.deadline or inf)
     if draft.to is not None and draft.to != to.handle:
         envelope.alias = draft.to
     if connected or (request is not None and expected and request.asker_link is not None):

@@ -9,7 +9,7 @@ import attrs
 from ...model import queries
 from ...model.commands import Command, GiveBack, Read, Send
 from ...model.convert import converter
-from ...model.ids import locate_message
+from ...model.ids import locate_message, names_a_channel
 from ...model.messages import Batch, Message
 from ...model.refusals import Refusal, invalid
 from ...model.views import Conversation, Page
@@ -55,7 +55,7 @@ class Toolbox:
         closes_at: str | None = None,
         new_chain: bool = False,
     ) -> Result:
-        """Send a message. It waits until its recipient reads it, and can wake an idle session.
+        """Send a message. It is kept until its recipient reads it, and can wake an idle session.
 
         Address it with one of: to (a handle, such as acme/reviewer), channel (a conversation's id, or a
         group's #account/name), or reply_to alone (the id of the message that you answer). text holds up to
@@ -69,7 +69,7 @@ class Toolbox:
         message caused).
         """
         wait = _bounded(wait)
-        if to is not None and channel is None and to.strip().startswith("#"):
+        if to is not None and channel is None and names_a_channel(to):
             to, channel = None, to
         if to is None and channel is None and reply_to is not None:
             channel = locate_message(reply_to)[0]
@@ -255,8 +255,7 @@ class Toolbox:
         return Result({"more": more}, notes, messages, notices)
 
     async def _history(self, channel: str, last: int, before: str | None) -> Result:
-        position = int(before) if before is not None and before.isdecimal() and len(before) < 16 else before
-        found = await self.agent.history(channel, last=min(last, queries.MAX_PAGE), before=position)
+        found = await self.agent.history(channel, last=min(last, queries.MAX_PAGE), before=before)
         messages = within_budget(reversed(found))[::-1]
         notes = notes_on(messages)
         if messages and messages[0].seq > 1:
