@@ -76,7 +76,7 @@ class Lane:
 
 
 class Mailbox:
-    __slots__ = ("_ledger", "_turns", "by_account", "id", "lanes", "total", "wary")
+    __slots__ = ("_ledger", "_turns", "by_account", "id", "lanes", "queued_total", "total", "wary")
 
     def __init__(self, ledger: Ledger, id: str) -> None:
         self._ledger = ledger
@@ -84,6 +84,8 @@ class Mailbox:
         self.lanes: dict[str, Lane] = {}
         """By channel, in the order of their next turns."""
         self.total = 0
+        self.queued_total = 0
+        """The part of `total` that is not held."""
         self.by_account: dict[str, int] = {}
         self.wary = True
         """Whether it may hold suspects of a process's death."""
@@ -119,6 +121,7 @@ class Mailbox:
             self._ledger.shelved.put(lane.scope, seq, mail)
             return
         tally.queued += 1
+        self.queued_total += 1
         tally.unread += mail.attempt == 0
         if mail.late:
             tally.floor = min(tally.floor, seq - 1)
@@ -132,6 +135,7 @@ class Mailbox:
         tally, account = lane.tally, mail.account
         if mail.state != "held":
             tally.queued -= 1
+            self.queued_total -= 1
             tally.unread -= mail.attempt == 0
             if next(iter(lane.head), None) == seq:
                 tally.floor = seq
@@ -173,6 +177,7 @@ class Mailbox:
             self.lanes[channel] = self.lanes.pop(channel)
 
     def _count_all(self, tally: Tally, sign: int) -> None:
+        self.queued_total += sign * tally.queued
         for account, count in tally.by_account.items():
             self.total += sign * count
             _uncount(self.by_account, account, -sign * count)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import msgspec
 
-from .contract import Item, Key, Store
+from .contract import Item, Key, Store, Waits
 from .tables import LAYOUT
 
 K = TypeVar("K", str, int)
@@ -18,6 +18,8 @@ Changes: TypeAlias = defaultdict[str, dict[Any, Any]]
 """By scope, then item. None marks a deleted row."""
 
 MAX_CACHED = 50_000
+RUN_ROWS = 16
+MAX_AHEAD = 2_048
 _UNKNOWN: Any = object()
 _NO_CHANGES: dict[Any, Any] = {}
 
@@ -35,7 +37,19 @@ class Staging:
 class Table(Generic[K, V]):
     """Records come back by reference: whoever changes one must `put` it."""
 
-    __slots__ = ("_cache", "_cached", "_first", "_staging", "_store", "decode", "name", "recent", "sealed")
+    __slots__ = (
+        "_ahead",
+        "_cache",
+        "_cached",
+        "_first",
+        "_reads_ahead",
+        "_staging",
+        "_store",
+        "decode",
+        "name",
+        "recent",
+        "sealed",
+    )
 
     def __init__(self, name: str, store: Store, staging: Staging) -> None:
         layout = LAYOUT[name]
@@ -49,6 +63,8 @@ class Table(Generic[K, V]):
         self._first: Any = layout.item()
         self._cached = layout.cached
         self._cache: dict[Key, V | None] = {}
+        self._reads_ahead = layout.read_in_runs and store.waits is Waits.ALWAYS
+        self._ahead: dict[Key, bytes] = {}
 
     def get(self, scope: str, item: K) -> V | None:
         value: V | None = self.recent.get(scope, _NO_CHANGES).get(item, _UNKNOWN)
@@ -74,6 +90,14 @@ class Table(Generic[K, V]):
     def scan(self, scope: str, after: K | None, limit: int) -> list[tuple[K, V]]:
         return list(islice(self.walk(scope, after, limit), limit))
 
+    def among(self: "Table[int, V]", scope: str, items: range) -> list[tuple[int, V]]:
+        """The rows with these numbers. Unlike a scan, it costs no more when many changes are unfiled."""
+        recent, sealed = self.recent.get(scope, _NO_CHANGES), self.sealed.get(scope, _NO_CHANGES)
+        filed = self._store.scan(self.name, scope, items.start - 1, len(items))
+        older = {item: self.decode(row) for item, row in filed}
+        rows = ((item, recent.get(item, sealed.get(item, older.get(item)))) for item in items)
+        return [(item, value) for item, value in rows if value is not None]
+
     def walk(self, scope: str, after: K | None = None, stride: int = 200) -> Iterator[tuple[K, V]]:
         """A scope's rows in order, as they stood when the walk began."""
         start: K = self._first if after is None else after
@@ -87,7 +111,7 @@ class Table(Generic[K, V]):
     def drop_sealed(self) -> None:
         """The sealed changes are in the store now."""
         self.sealed = defaultdict(dict)
-        self._cache = {}
+        self._cache, self._ahead = {}, {}
 
     def seal(self) -> None:
         for scope, items in self.recent.items():
@@ -95,13 +119,22 @@ class Table(Generic[K, V]):
         self.recent = defaultdict(dict)
 
     def _fetch(self, key: Key) -> V | None:
-        [row] = self._store.get(self.name, [key])
+        [row] = [self._fetch_run(*key)] if self._reads_ahead else self._store.get(self.name, [key])
         value: V | None = None if row is None else self.decode(row)
         if self._cached:
             if len(self._cache) >= MAX_CACHED:
                 self._cache = {}
             self._cache[key] = value
         return value
+
+    def _fetch_run(self, scope: str, item: Any) -> bytes | None:
+        """Each request to a store across a network holds up every node, so it brings the next rows too."""
+        if (scope, item) not in self._ahead:
+            if len(self._ahead) >= MAX_AHEAD:
+                self._ahead = {}
+            run = self._store.scan(self.name, scope, item - 1, RUN_ROWS)
+            self._ahead.update(((scope, each), row) for each, row in run)
+        return self._ahead.get((scope, item))
 
     def _filed(self, scope: str, after: Any, stride: int) -> Iterator[tuple[Any, bytes]]:
         while True:

@@ -17,6 +17,8 @@ class Layout(NamedTuple, Generic[V]):
     """Rows can be far longer than their keys."""
     cached: bool = False
     """Rows are read on most sends, and few, so they stay in memory."""
+    read_in_runs: bool = False
+    """Whoever reads a row is likely to read the next ones."""
 
 
 LAYOUT: dict[str, Layout[Any]] = {
@@ -43,7 +45,7 @@ LAYOUT: dict[str, Layout[Any]] = {
     # participant id or "@account", channel -> True; rows stay after leaving
     "memberships": Layout(bool),
     # channel, seq
-    "messages": Layout(records.Envelope, int, bulky=True),
+    "messages": Layout(records.Envelope, int, bulky=True, read_in_runs=True),
     # sender id, client_id -> message id
     "client_ids": Layout(str),
     # recipient id, channel

@@ -28,7 +28,7 @@ async def test_a_message_can_be_copied_and_pickled(pair):
 
 async def test_a_dataclass_is_data_and_a_list_of_ids_can_be_acknowledged(pair):
     writer, reviewer = pair
-    receipt = await writer.send(reviewer.handle, data=dataclasses.make_dataclass("Job", ["n"])(1))
+    receipt = await writer.send(reviewer.handle, data=dataclasses.make_dataclass("Job", [("n", int)])(1))
     [message] = await reviewer.read()
     await reviewer.ack([message.id])
     assert (message.data, await writer.status(receipt.id)) == ({"n": 1}, "acknowledged")

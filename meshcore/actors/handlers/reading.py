@@ -1,17 +1,20 @@
 """Handing mail to readers: named ones that call `read`, and serve loops."""
 
-from collections import deque
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import islice
 
 from ...model.commands import Attend, Detach, Read, Take
 from ...model.ids import locate_message
 from ...model.messages import Batch, Message
+from ...model.records import Mail
 from ...model.refusals import too_large
 from ...rules import leases
 from ...rules.leases import Standing
 from .. import showing
 from ..agent import AgentActor
 from ..calls import Call, Parked, handles
+from ..mailbox import Lane
 from ..offering import Offer, started
 from ..world import World
 
@@ -26,7 +29,7 @@ def read(world: World, me: AgentActor, command: Read) -> Batch | Parked:
     if call.key is not None and (attached is None or attached.call is not call):
         return Batch([], 0)  # A newer read has taken over the name.
     offer = Offer(world, me, command.reader, rereads=True)
-    messages = _in_turns(offer, command)
+    messages = _read_some(offer, command)
     offer.finish()
     if not messages and world.may_wait(command.wait):
         if call.key is None:
@@ -36,31 +39,39 @@ def read(world: World, me: AgentActor, command: Read) -> Batch | Parked:
                 world.waiting.stir(me.id)
         return world.park(me.id, offer.changes_at)
     presence.detach(me.id, command.reader)
-    lanes = me.mailbox.lanes
-    queued = sum(
-        lane.tally.queued for id, lane in lanes.items() if command.notices or id != me.notice_channel
-    )
+    queued = me.mailbox.queued_total
+    if not command.notices and (notices := me.mailbox.lanes.get(me.notice_channel)):
+        queued -= notices.tally.queued
     return Batch(messages, queued - len(messages))
 
 
-def _in_turns(offer: Offer, command: Read) -> list[Message]:
-    """One message from each conversation, then a second from each, until a limit is reached."""
+def _read_some(offer: Offer, command: Read) -> list[Message]:
     mailbox, budget = offer.agent.mailbox, command.max_bytes
-    lanes = [
-        lane for id, lane in mailbox.lanes.items() if command.notices or id != offer.agent.notice_channel
-    ]
-    turns = deque((lane, offer.free(lane, ordered=True)) for lane in lanes)
     messages: list[Message] = []
-    while turns and len(messages) < command.limit:
-        lane, free = turns.popleft()
-        if found := next(free, None):
-            budget -= showing.size(offer.envelope(lane, found[0]))
-            if budget < 0 and messages:
-                break
-            messages.append(offer.lease(lane, *found, "read"))
-            mailbox.send_to_back(lane)
-            turns.append((lane, free))
+    for lane, seq, mail in islice(_in_turns(offer, command.notices), command.limit):
+        budget -= showing.size(offer.envelope(lane, seq))
+        if budget < 0 and messages:
+            break
+        messages.append(offer.lease(lane, seq, mail, "read"))
+    for message in messages:
+        mailbox.send_to_back(mailbox.lanes[message.channel])
     return messages
+
+
+def _in_turns(offer: Offer, notices: bool) -> Iterator[tuple[Lane, int, Mail]]:
+    """One message from each conversation, then a second from each. A lane is opened only when it is reached."""
+    turns: Iterable[tuple[Lane, Iterator[tuple[int, Mail]]]] = (
+        (lane, offer.free(lane, ordered=True))
+        for lane in offer.agent.mailbox.lanes.values()
+        if notices or lane.channel != offer.agent.notice_channel
+    )
+    while turns:
+        next_round = []
+        for lane, free in turns:
+            if found := next(free, None):
+                yield lane, *found
+                next_round.append((lane, free))
+        turns = next_round
 
 
 def _stop_waiting(world: World, participant: str, reader: str, call: Call) -> None:
