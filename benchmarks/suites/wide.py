@@ -14,7 +14,7 @@ from ..workloads.stocked import stocked
 
 SENDER, RECEIVER = PAIR = ["bench/sender-0", "bench/receiver-0"]
 PROBES = ["bench/prober", "bench/probed"]
-IMAGE_BYTES = 50_000_000  # in all
+IMAGE_BYTES = 30_000_000  # in all
 
 Row = Callable[["Setting", int], Awaitable[Figures]]
 targets: list[Target] = []
@@ -88,7 +88,7 @@ def _crowd(count: int) -> list[str]:
     return [f"bench/agent-{index}" for index in range(count)]
 
 
-@row("{:,} full-size messages", 2_000, stream=900)
+@row("{:,} full-size messages", 900, stream=900)
 async def full_size(setting: Setting, count: int) -> Figures:
     async with setting.agents(PAIR) as [sender, receiver]:
         return await wide.deliver([sender], [receiver], wide.full_size(count))
@@ -106,25 +106,18 @@ async def one_to_many(setting: Setting, count: int) -> Figures:
         return await wide.deliver([sender], receivers, letters(count))
 
 
-@row("serve a backlog of {:,}", 5_000, 50_000, stream=5_000)
+@row("serve a backlog of {:,}", 3_000, 30_000, stream=3_000)
 async def serve_backlog(setting: Setting, count: int) -> Figures:
     await setting.stock([SENDER], count, acknowledged=False)
     async with setting.agents([RECEIVER]) as [receiver]:
         return await wide.drain_by_serve(receiver, count)
 
 
-@row("read a backlog of {:,}", 5_000, 50_000)
+@row("read a backlog of {:,}", 3_000, 30_000)
 async def read_backlog(setting: Setting, count: int) -> Figures:
     await setting.stock([SENDER], count, acknowledged=False)
     async with setting.agents([RECEIVER]) as [receiver]:
         return await wide.drain_by_read(receiver, count)
-
-
-@row("serve a backlog from {:,} senders", 1_000, 10_000)
-async def serve_from_many(setting: Setting, count: int) -> Figures:
-    await setting.stock(_crowd(count), 1, acknowledged=False)
-    async with setting.agents([RECEIVER]) as [receiver]:
-        return await wide.drain_by_serve(receiver, count)
 
 
 @row("read a backlog from {:,} senders", 1_000, 10_000)
