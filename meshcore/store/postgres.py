@@ -14,8 +14,10 @@ from .contract import Begun, Commit, Item, Key, StoreError, Waits
 from .postgres_connection import Connection, LockBusy, array, parse_url
 from .postgres_schema import CYCLE_LOCK, item_type
 
-FROZEN_SECONDS = 3
-"""A node that has held the lock this long is cut off by the next one that wants it."""
+FROZEN_SECONDS = 2.5
+"""A node that holds the lock and asks nothing for this long is cut off by the next one that wants it."""
+LOCK_TRIES = 10
+"""Of a second each."""
 POLL_SECONDS = 0.25
 """Notifications are only a hint: a pooler drops them, and so does a broken connection."""
 INLINE_BYTES = 4_096
@@ -30,10 +32,12 @@ _APPEND = b"INSERT INTO meshcore.journal VALUES (%d, decode('%s', 'hex'));"
 _DROP_FILED = b"""
     DELETE FROM meshcore.journal WHERE position <= %d; UPDATE meshcore.head SET filed = greatest(filed, %d);
 """
-_LOCK_HOLDER = b"""
-    SELECT pid, virtualtransaction FROM pg_locks
-    WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = %d
-        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+# Not one that is merely slow: it may be waiting for a standby, and its commit must not show before that has it.
+_CUT_OFF_FROZEN = b"""
+    ROLLBACK;
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = %d AND datname = current_database()
+        AND wait_event_type = 'Client' AND state_change < clock_timestamp() - interval '%f seconds'
 """
 _GET = """
     SELECT (SELECT value FROM {table} WHERE scope = s AND item = i)
@@ -78,7 +82,7 @@ class PostgresStore:
         if not self._db.is_open:
             self._db.close()
             self._db = Connection(self._options)
-        # The whole journal can take longer to fetch than a node may hold the lock.
+        # The whole journal takes a while to fetch, so the others are not kept waiting for that.
         early = self._whole_journal() if position < 0 else {}
         self._in_cycle = True
         rows = self._lock(max(early, default=position))
@@ -161,15 +165,10 @@ class PostgresStore:
         return {int.from_bytes(rows.get_value(row, 0)): rows.get_value(row, 1) for row in range(rows.ntuples)}
 
     def _lock(self, position: int) -> Any:
-        holders: list[list[Any]] = []
-        for _ in range(3 * FROZEN_SECONDS):
+        for _ in range(LOCK_TRIES):
             with suppress(LockBusy):
                 return self._db.run(_BEGIN % position)
-            # The same transaction at every look, a second apart, belongs to a node that is frozen.
-            holder = self._db.run(b"ROLLBACK;" + _LOCK_HOLDER % CYCLE_LOCK)
-            holders.append([holder.get_value(0, 0), holder.get_value(0, 1)] if holder.ntuples else [])
-            if holders[-1] and holders[-FROZEN_SECONDS:] == [holders[-1]] * FROZEN_SECONDS:
-                self._db.run(b"SELECT pg_terminate_backend(%d)" % int(holders[-1][0]))
+            self._db.run(_CUT_OFF_FROZEN % (CYCLE_LOCK, FROZEN_SECONDS))
         raise StoreError("Other nodes have kept the database's lock for too long. Retry in a moment.")
 
     def _check_continuity(self, position: int, format: int, started: int) -> None:

@@ -8,6 +8,9 @@ import trio
 
 from meshcore import Refusal
 from meshcore.client.errors import unwrapped
+from meshcore.model.commands import Attend, Detach
+from meshcore.model.views import Caller
+from meshcore.transports.inprocess import NodeLink
 
 from ..behaviour.scenes import PNG, at_once, drain, notices, texts
 from ..support import refused, serving
@@ -120,6 +123,23 @@ async def test_a_reader_on_one_node_is_connected_on_all(meshes):
     await reader.whoami()
     with refused("nobody_listening"):
         await writer.send(READER, "Too late")
+
+
+@pytest.mark.parametrize("stale_first", [True, False])
+async def test_a_serve_loop_that_has_moved_outlives_its_old_connection(meshes, stale_first):
+    old, new, third = meshes
+    watcher = await third.agent(READER)
+    stale = old.node.open_link()
+    links = [NodeLink(old.node, Caller(watcher.id), stale), (await new.agent(READER)).link]
+    for link in links if stale_first else reversed(links):
+        await link.call(Attend("loop"))
+    old.node.close_link(stale)
+    await old.tokens()
+    if not stale_first:  # The old node had the last word, so the new one must speak up again.
+        await new.tokens()
+    assert (await watcher.whoami()).connected
+    await links[1].call(Detach("loop"))
+    assert not (await watcher.whoami()).connected
 
 
 async def test_a_timer_takes_effect_once(meshes, clock):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -111,7 +112,7 @@ def test_a_database_that_falls_silent_is_given_up_on(postgres_url, monkeypatch):
 
 
 def test_a_node_that_keeps_the_lock_is_cut_off_and_cannot_commit(postgres_url, monkeypatch):
-    monkeypatch.setattr(postgres, "FROZEN_SECONDS", 1)
+    monkeypatch.setattr(postgres, "FROZEN_SECONDS", 0.5)
     with closing(PostgresStore(postgres_url)) as frozen, closing(PostgresStore(postgres_url)) as other:
         frozen.begin(0)
         other.begin(0)
@@ -120,6 +121,19 @@ def test_a_node_that_keeps_the_lock_is_cut_off_and_cannot_commit(postgres_url, m
         other.commit(Commit(1, b"fresh"))
         frozen.rollback()
         assert journal(frozen) == (0, [b"fresh"])
+
+
+@pytest.mark.parametrize("requests", [[b"SELECT pg_sleep(1.5)"], [b"SELECT pg_sleep(0.05)"] * 30])
+def test_a_node_that_is_only_slow_keeps_the_lock(postgres_url, monkeypatch, requests):
+    monkeypatch.setattr(postgres, "FROZEN_SECONDS", 0.7)
+    with closing(PostgresStore(postgres_url)) as slow, closing(PostgresStore(postgres_url)) as other:
+        slow.begin(0)
+        with ThreadPoolExecutor(1) as thread:
+            waiting = thread.submit(journal, other)
+            for request in requests:
+                slow._db.run(request)
+            slow.commit(Commit(1, b"in the end"))
+        assert waiting.result() == (0, [b"in the end"])
 
 
 def test_a_node_that_is_ahead_of_the_database_reads_it_afresh(postgres_url):

@@ -1,0 +1,50 @@
+"""Every request in a cycle is a network round trip for which all other nodes wait."""
+
+import pytest
+
+from meshcore.store.postgres_connection import Connection
+
+from ..behaviour.scenes import at_once
+from .rig import Clock, nodes
+
+READER = "acme/reader"
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    made, run = [], Connection.run
+
+    def counted(self, sql, parameters=None):
+        if not sql.startswith((b"LISTEN", b"ROLLBACK")) and b"begin_cycle" not in sql:
+            made.append(sql)
+        return run(self, sql, parameters)
+
+    monkeypatch.setattr(Connection, "run", counted)
+    return made
+
+
+@pytest.fixture
+async def mesh(postgres_url):
+    async with nodes(postgres_url, 1, clock=Clock(), participant_per_minute=None) as [mesh]:
+        yield mesh
+
+
+async def test_a_burst_of_sends_shares_its_requests(mesh, requests):
+    writer, _ = await mesh.agent("acme/writer"), await mesh.agent(READER)
+    await writer.send(READER, "First")
+    requests.clear()
+    await at_once(*[lambda: writer.send(READER, "Hello")] * 200)
+    assert 0 < len(requests) < 20
+
+
+async def test_a_filed_backlog_is_read_in_runs(mesh, requests):
+    writer, reader = await mesh.agent("acme/writer"), await mesh.agent(READER)
+    await at_once(*[lambda: writer.send(READER, "Hello")] * 200)
+    ledger = mesh.node.world.ledger
+    ledger.seal_at_rows = 1
+    while ledger.messages.recent or ledger.messages.sealed:
+        await mesh.token(READER)
+    ledger.seal_at_rows = 10**6
+    requests.clear()
+    assert [message.seq for message in await reader.read(limit=200)] == [*range(1, 201)]
+    assert 0 < len(requests) < 40
