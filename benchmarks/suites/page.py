@@ -10,8 +10,8 @@ suite = Suite(
     about="""
         One account with 1,000 agents and a million messages. One agent has 1,000 conversations, one group has
         1,000 members, and 200 each of held messages, escalations and dead letters wait. Each kind of page is
-        fetched from `meshcore serve` in its own process, which is restarted for each so that the first load finds
-        no actor in memory. Times run to the last byte, and are medians of ten except for the first load.
+        fetched from `meshcore serve` in its own process, which is restarted for each so that the first load after
+        signing in finds no agent in memory. Times run to the last byte, and are medians of ten but for the first load.
     """,
     metrics=[
         Metric("slowest_ms", "Slowest page, ms"),

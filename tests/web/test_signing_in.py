@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from playwright.sync_api import expect
 
@@ -12,8 +15,10 @@ def issue(mesh, handle, purpose):
     return mesh._bridge.call(mesh.link.call, IssueToken(handle, 600, purpose=purpose)).token
 
 
-def test_a_link_signs_in_once_and_survives_being_fetched(site, scene, visitor, new_page):
-    link = f"/me/sign-in?token={issue(site.mesh, 'acme', 'sign_in')}"
+def test_a_link_signs_in_once_and_survives_being_fetched(site, scene, visitor, new_page, monkeypatch):
+    monkeypatch.setenv("MESHCORE_URL", site.url)
+    monkeypatch.setenv("MESHCORE_TOKEN", site.mesh.token(None))
+    link = subprocess.check_output([sys.executable, "-m", "meshcore", "open", "acme"], text=True).strip()
     prefetcher = visitor()
     assert prefetcher.get(link).status_code == 200
     assert not prefetcher.cookies
