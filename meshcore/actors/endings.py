@@ -204,7 +204,11 @@ def _time_out(
     text = f"{peer.handle} did not {what} your request by its deadline. Ask again, or ask somebody else."
     tell_sender(world, channel, seq, peer.handle, type, text)
     if received:
-        data = {"peer": envelope.handle, **about(channel, seq, envelope)}
+        data = {
+            "peer": envelope.handle,
+            **about(channel, seq, envelope),
+            "correlation_id": envelope.correlation_id,
+        }
         text = f"The request from {envelope.handle} has timed out. Stop work on it."
         notify(world, peer, type, text, data, cause=envelope, correlation_id=envelope.correlation_id)
 

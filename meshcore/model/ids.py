@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from hashlib import blake2b
+from hashlib import blake2b, sha256
 from itertools import count
 from random import Random
 
@@ -33,6 +33,12 @@ def direct_channel(one: str, other: str) -> str:
 def names_a_channel(address: str) -> bool:
     """Whether it is a conversation's id or a group's name, where a handle could stand too."""
     return _CHANNEL.fullmatch(address.strip().lower()) is not None
+
+
+def image_id(uploader: str, content: bytes) -> str:
+    digest = sha256(uploader.encode())
+    digest.update(content)
+    return "i_" + digest.hexdigest()[:20]
 
 
 def message_id(channel: str, seq: int) -> str:

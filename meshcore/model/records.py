@@ -211,3 +211,4 @@ class Picture(Record):
     """How many messages carry it, in each conversation."""
     first_seqs: dict[str, int] = {}
     """Where it first appeared in each."""
+    uploaded_at: float = 0

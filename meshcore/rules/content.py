@@ -13,6 +13,7 @@ from ..model import fields
 from ..model.commands import Send
 from ..model.draft import Draft
 from ..model.handles import PART, parse_handle
+from ..model.ids import names_a_channel
 from ..model.refusals import Refusal, invalid, too_large
 from ..model.settings import UNTYPED, parse_type
 from . import credentials
@@ -43,6 +44,8 @@ def prepare(send: Send) -> Draft:
     to, channel, text, data = send.to, send.channel, send.text, send.data
     if (to is None) == (channel is None):
         raise Refusal("invalid_request", "Give exactly one of `to` (a handle) and `channel` (an id).")
+    if isinstance(to, str) and ("#" in to or "_" in to) and names_a_channel(to):
+        to, channel = None, to
     if send.payload is not None:
         if data is not None:
             raise invalid("payload", "is another name for `data`; give only one of them")

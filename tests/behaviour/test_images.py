@@ -62,7 +62,8 @@ async def test_an_account_has_a_quota_which_unused_uploads_leave_after_a_day(sta
         writer, reviewer = await colleagues(mesh)
         used = await writer.upload(PNG)
         await writer.send("acme/reviewer", images=[used])
-        await writer.upload(PNG)
+        assert await writer.upload(PNG) == used  # The same bytes are the same image, and charged once.
+        await writer.upload(PNG[:-1] + b"x")
         with refused("too_large"):
             await reviewer.upload(PNG)
         await (await mesh.agent("globex/visitor")).upload(PNG)

@@ -1,8 +1,10 @@
 """Uploading and fetching images."""
 
+from math import inf
+
 from ...model import views
 from ...model.actions import Upload
-from ...model.ids import random_id
+from ...model.ids import image_id
 from ...model.queries import GetImage
 from ...model.records import Picture
 from ...rules import access, images
@@ -18,11 +20,20 @@ _UNUSED = "image"
 
 @handles(Upload)
 def upload(world: World, me: AgentActor, command: Upload) -> views.Image:
-    picture = Picture(me.id, me.profile.account, images.media_type(command.content), len(command.content))
-    use_quota(world, picture.account, "image_bytes", _charge(picture), world.limits.image_bytes_per_account)
-    id = random_id("i", world.random)
+    """The same bytes from the same uploader are the same image, so an upload is as safe to repeat as a send."""
+    id = image_id(me.id, command.content)
+    picture = world.ledger.pictures.get("", id)
+    if picture is None:
+        picture = Picture(me.id, me.profile.account, images.media_type(command.content), len(command.content))
+        use_quota(
+            world, picture.account, "image_bytes", _charge(picture), world.limits.image_bytes_per_account
+        )
+        if world.ledger.blobs.pop(id, b"") is not None:  # Unless this very cycle was about to remove it.
+            world.ledger.blobs[id] = command.content
+    else:
+        world.timers.clear(picture.uploaded_at + images.UNUSED_IMAGE_SECONDS, _UNUSED, id)
+    picture.uploaded_at = world.now
     world.ledger.pictures.put("", id, picture)
-    world.ledger.blobs[id] = command.content
     world.timers.set(world.now + images.UNUSED_IMAGE_SECONDS, _UNUSED, id)
     return views.Image(id, picture.media_type, picture.size)
 
@@ -46,9 +57,11 @@ def _may_see(world: World, me: AgentActor, picture: Picture) -> bool:
 
 
 @on_timer(_UNUSED)
-def remove_if_unused(world: World, id: str) -> None:
+def remove_if_unused(world: World, id: str, last_sent_at: float = inf) -> None:
+    """One that was uploaded again since it was last sent is left to its timer."""
     picture = world.ledger.pictures.get("", id)
-    if picture is not None and not picture.uses:
+    if picture is not None and not picture.uses and picture.uploaded_at <= last_sent_at:
+        world.timers.clear(picture.uploaded_at + images.UNUSED_IMAGE_SECONDS, _UNUSED, id)
         world.ledger.pictures.put("", id, None)
         world.ledger.blobs[id] = None
         use_quota(world, picture.account, "image_bytes", -_charge(picture))

@@ -100,4 +100,4 @@ def _remove(world: World, conversation: ConversationActor, seq: int, envelope: E
             if not picture.uses[channel]:
                 del picture.uses[channel], picture.first_seqs[channel]
             ledger.pictures.put("", id, picture)
-            remove_if_unused(world, id)
+            remove_if_unused(world, id, envelope.sent_at)
