@@ -145,6 +145,7 @@ INSERT INTO filed VALUES (0);
 -- Picture[3] size: int
 -- Picture[4] uses: dict[str, int] = {}
 -- Picture[5] first_seqs: dict[str, int] = {}
+-- Picture[6] uploaded_at: float = 0
 -- Rate[0] minute: int = 0
 -- Rate[1] used: int = 0
 -- Rate[2] per_minute: int | None = None
