@@ -153,3 +153,14 @@ print(*sys.modules)"""
         [sys.executable, "-c", script], env=environment(server.home), capture_output=True, check=True
     )
     assert not {b"typer", b"rich", b"trio", b"attrs", b"filelock", b"asyncio"} & {*done.stdout.split()}
+
+
+@pytest.mark.parametrize("words", ["agent ls", "agent rm acme/writer", "account create acme", "held acme"])
+def test_a_guessed_command_is_told_the_real_ones(cli, words):
+    done = cli(*words.split(), status=2)
+    assert f"no command '{words.split()[1]}'" in done.err and "list" in done.err
+
+
+def test_removing_a_misspelt_agent_does_not_advise_creating_it(cli, writer):
+    said = cli("agent", "remove", writer + "r", status=1).err
+    assert said == f"participant_not_found: There is no {writer}r. Did you mean {writer}?\n"

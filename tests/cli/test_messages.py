@@ -222,3 +222,16 @@ def test_groups(cli, acme, writer, reviewer):
     assert f"#{acme}/news" in cli("channel", "--as", reviewer).out
     cli("channel", "leave", f"#{acme}/news", "--as", reviewer)
     assert cli("channel", "--as", reviewer, "--json").json == []
+
+
+def test_ask_takes_a_payload_and_the_guards_of_a_thread(cli, writer, reviewer):
+    options = ["--payload", "[7]", "--max-turns", "3", "--closes-at", "1h", "--timeout", "0"]
+    assert cli("ask", "--as", writer, reviewer, *options, status=1).err.startswith("request_expired")
+    [request] = cli("history", "--as", writer, reviewer, "--json").json
+    thread = cli("thread", request["id"], "--as", writer, "--json").json
+    assert request["data"] == [7] and thread["max_turns"] == 3 and thread["closes_at"]
+
+
+def test_an_owner_lists_the_conversations_of_the_whole_account(cli, acme, writer, reviewer):
+    sent = cli("send", "--as", writer, reviewer, "Hello", "--json").json
+    assert re.search(f"{sent['channel']} +{reviewer}, {writer} ", cli("channel", "--as", acme).out)

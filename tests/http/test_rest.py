@@ -79,9 +79,9 @@ async def test_an_idempotency_key_bare_or_quoted_is_the_client_id(site):
         ("POST /v1/messages", b"to=acme/reviewer&text=hi", "JSON object"),
         ("POST /v1/messages", b"[]", "JSON object"),
         ("POST /v1/messages", b'{"text": "\xff"}', "UTF-8"),
-        ("POST /v1/messages", b'{"text": "\\ud800"}', "body"),
-        ("POST /v1/messages", b'{"data": NaN}', "body"),
-        ("POST /v1/messages", b'{"data": 1e999}', "body"),
+        ("POST /v1/messages", b'{"to": "acme", "client_id": "1", "text": "\\ud800"}', "`text` holds"),
+        ("POST /v1/messages", b'{"to": "acme", "client_id": "1", "data": [NaN]}', "`data` holds NaN"),
+        ("POST /v1/messages", b'{"to": "acme", "client_id": "1", "data": 1e999}', "`data` holds NaN"),
         ("POST /v1/messages", b'{"data": %s}' % (b"9" * 5000), "body"),
         ("POST /v1/messages", b'{"sender": "acme"}', "`sender` is not a field"),
         ("POST /v1/messages", b'{"draft": {}}', "`draft` is not a field"),
@@ -97,6 +97,11 @@ async def test_an_idempotency_key_bare_or_quoted_is_the_client_id(site):
         ("GET /v1/channels/c/messages?lats=1", b"", "`lats` is not a field"),
         ("PUT /v1/agents/acme/x", b'{"capcity": 1}', "did you mean `capacity`"),
         ("POST /v1/tokens", b'{"purpose": "page"}', "`purpose` is not a field"),
+        ("POST /v1/tokens", b"{}", "`handle` is required"),
+        ("POST /v1/tokens", b'{"handle": null}', "`handle` is required"),
+        ("PUT /v1/agents/acme/odd", b'{"accepts": {"a": {"schema": {"const": NaN}}}}', "NaN"),
+        ("PUT /v1/agents/acme/odd", b'{"accepts": {"a": {"schema": {"const": "\\ud800"}}}}', "surrogate"),
+        ("PUT /v1/agents/acme/odd", b'{"\\ud800": 1}', "is not a setting"),
     ],
     ids=lambda value: str(value)[:40],
 )
@@ -216,11 +221,11 @@ async def test_a_search_does_not_stop_at_empty_pages(site):
     for number in range(450):
         await site.mesh.configure(f"acme/clerk-{number}")
     found = await site.ok(WRITER, "GET /v1/agents?q=clerk-449")
-    assert [entry["handle"] for entry in found["items"]] == ["acme/clerk-449"] and found["cursor"] is None
+    assert [entry["handle"] for entry in found["agents"]] == ["acme/clerk-449"] and found["cursor"] is None
     handles, cursor = [], ""
     while cursor is not None:
         page = await site.ok(WRITER, "GET /v1/agents", params={"q": "clerk", "cursor": cursor})
-        handles, cursor = handles + [entry["handle"] for entry in page["items"]], page["cursor"]
+        handles, cursor = handles + [entry["handle"] for entry in page["agents"]], page["cursor"]
     assert len(handles) == len(set(handles)) == 450
 
 
@@ -322,3 +327,37 @@ async def test_the_request_log_has_no_bodies_or_secrets(site, caplog):
     ]
     logged = repr([vars(record) for record in caplog.records if record.name.startswith("meshcore")])
     assert "zebra" not in logged and site.tokens[WRITER] not in logged
+
+
+async def test_null_stands_for_a_field_that_was_left_out(site):
+    receipt = await site.send(final=None, new_chain=None, first_wins=None)
+    batch = await site.ok(REVIEWER, "POST /v1/read", dict.fromkeys(("wait", "limit", "reader", "notices")))
+    assert [(message["id"], message["final"]) for message in batch["messages"]] == [(receipt["id"], True)]
+
+
+async def test_a_listing_is_named_by_its_path(site):
+    receipt = await site.send()
+    listing = await site.ok(WRITER, "GET /v1/channels")
+    assert [entry["channel"] for entry in listing["channels"]] == [receipt["channel"]]
+
+
+async def test_the_bare_address_leads_to_the_page(site):
+    response = await site.http.get("/", follow_redirects=True)
+    assert response.url.path.startswith("/me") and response.headers["content-type"].startswith("text/html")
+
+
+async def test_history_pages_only_from_a_message_of_that_conversation(site):
+    first, second, elsewhere = await site.send(), await site.send(), await site.send(to=OWNER)
+    history = f"GET /v1/channels/{first['channel']}/messages"
+    later = await site.ok(WRITER, f"{history}?after={first['id']}")
+    assert [message["id"] for message in later["messages"]] == [second["id"]]
+    assert refusal(await site.request(WRITER, f"{history}?before={elsewhere['id']}")) == (
+        404,
+        "message_not_found",
+    )
+
+
+async def test_a_far_deadline_does_not_hold_an_ask_past_the_longest_wait(site, monkeypatch):
+    monkeypatch.setattr("meshcore.transports.http.answers.MAX_WAIT_SECONDS", 0)
+    request = {"to": REVIEWER, "text": "?", "client_id": "1", "deadline": "2999-01-01T00:00:00Z"}
+    assert refusal(await site.request(WRITER, "POST /v1/ask", request)) == (409, "request_expired")

@@ -192,7 +192,7 @@ async def test_routes_that_share_a_command_do_what_their_names_say(
     id = getattr(things, which)
     await site.ok(OWNER, f"POST /v1/messages/{id}/{action}")
     assert (await site.ok(WRITER, f"GET /v1/messages/{id}"))["status"] == status
-    assert bool((await site.ok(OWNER, "GET /v1/dead-letters"))["items"]) == still_dead
+    assert bool((await site.ok(OWNER, "GET /v1/dead-letters"))["dead_letters"]) == still_dead
 
 
 async def test_a_body_cannot_override_what_the_route_says(site, things):

@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from meshcore.client.agent import Agent
 from meshcore.client.owner import Owner
 from meshcore.model.handles import parse_handle
-from meshcore.model.ids import locate_thread
+from meshcore.model.ids import locate_thread, names_a_channel
 from meshcore.model.queries import LookUp
 from meshcore.model.refusals import Refusal, invalid
 from meshcore.model.views import Conversation, Letter
 
-_CHANNEL = re.compile(r"#.*|c_[0-9a-f]{20}")
 _MESSAGE = re.compile(r"m_[0-9a-f]{20}_[0-9]+")
 
 
@@ -27,8 +26,7 @@ def ignoring(code: str) -> Iterator[None]:
 
 def channel_in(address: str) -> str | None:
     """The conversation's id or the group's `#name`, if that is what `address` is, and not a handle."""
-    address = address.strip().lower()
-    return address if _CHANNEL.fullmatch(address) else None
+    return address.strip().lower() if names_a_channel(address) else None
 
 
 async def conversation_with(agent: Agent, address: str) -> str:

@@ -34,7 +34,10 @@ def run(target: typer.Typer | Callable[..., Any], name: str, arguments: list[str
         function, target = target, App()
         target.verb(name)(function)
     command = typer.main.get_command(target)
-    if verb and not {*arguments[:1]} & {*getattr(command, "commands", ()), "--help", "-h"}:
+    verbs, first = getattr(command, "commands", ()), next(iter(arguments), "-")
+    if verb and first not in (*verbs, "--help", "-h"):
+        if verb == "list" and not first.startswith("-"):  # `agent ls` must not list the account `ls`.
+            _fail(f"`meshcore {name}` has no command {first!a}. It has {', '.join(sorted(verbs))}.", status=2)
         arguments = [verb, *arguments]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -49,13 +52,13 @@ def run(target: typer.Typer | Callable[..., Any], name: str, arguments: list[str
         _fail(f"Cannot use {error.filename}: {error.strerror}." if error.filename else str(error))
 
 
-def _fail(problem: str) -> NoReturn:
+def _fail(problem: str, status: int = 1) -> NoReturn:
     from meshcore.client.quoting import printable
 
     from .logs import scrub
 
     print(printable(scrub(problem)), file=sys.stderr)
-    sys.exit(1)
+    sys.exit(status)
 
 
 def _on_trio(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -81,8 +81,11 @@ class Session:
 
     async def looking_as(self, handle: str | None) -> Agent:
         """With no handle, the operator looks as the owner of the only account."""
-        if not handle and self.me is None and len(accounts := await self.accounts()) == 1:
-            handle = accounts[0]
+        if not handle and self.me is None:
+            accounts = await self.accounts()
+            if len(accounts) > 1:
+                raise invalid("--as", f"is needed, since there are several accounts, such as {accounts[0]}")
+            handle = next(iter(accounts), None)
         return await self.acting_as(handle)
 
     async def owner(self, handle: str | None) -> Owner:
@@ -115,7 +118,7 @@ class Session:
             return await self.manager.token(handle, **terms)
 
     @asynccontextmanager
-    async def explaining(self, handle: str) -> AsyncIterator[None]:
+    async def explaining(self, handle: str, *, creatable: bool = True) -> AsyncIterator[None]:
         """A manager may be told that a handle does not exist, and which ones do."""
         try:
             yield
@@ -126,9 +129,12 @@ class Session:
 
             handle = parse_handle(handle)
             close = get_close_matches(handle, [each.handle for each in await self.manager.agents()], 1, 0.8)
-            create = f"`meshcore {'agent' if '/' in handle else 'account'} add {handle}`"
-            advice = f"Did you mean {close[0]}? If not, create" if close else "Create"
-            raise Refusal(refusal.code, f"There is no {handle}. {advice} it with {create}.") from None
+            sentences = [f"There is no {handle}.", *(f"Did you mean {other}?" for other in close)]
+            if creatable:
+                sentences.append(
+                    f"`meshcore {'agent' if '/' in handle else 'account'} add {handle}` creates it."
+                )
+            raise Refusal(refusal.code, " ".join(sentences)) from None
 
     async def _borrow(self, handle: str, seconds: float) -> Agent:
         token = await self.issue(handle, expires_in=BORROWED_SECONDS + seconds, label="command line")

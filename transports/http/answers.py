@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,9 +15,8 @@ from meshcore.model.actions import Upload
 from meshcore.model.commands import Ask, Send
 from meshcore.model.convert import converter, structure
 from meshcore.model.handles import account_of
-from meshcore.model.ids import locate_message
 from meshcore.model.management import Configure
-from meshcore.model.queries import MAX_PAGE, Export, GetImage, History
+from meshcore.model.queries import MAX_PAGE, Export, GetImage
 from meshcore.model.refusals import Refusal, invalid
 from meshcore.model.views import Page
 
@@ -76,7 +74,6 @@ class Answers:
         special: dict[type, Answer] = {
             Send: _send,
             Ask: _ask,
-            History: _history,
             Configure: _configure,
             Upload: partial(self._transfer, _upload),
             GetImage: partial(self._transfer, _download),
@@ -114,7 +111,8 @@ async def _run(exchange: Exchange, given: dict[str, Any]) -> Response:
     command = structure(given, route.command)
     result = await (_long_poll(exchange, command) if given.get("wait") else link.call(command))
     if isinstance(result, Page):
-        result = await _filled(result, link, command)
+        page = await _filled(result, link, command)
+        result = {route.listed_as: page.items, "cursor": page.cursor}
     elif isinstance(result, list):
         result = {"messages": result}
     return _json({} if route.result is type(None) else result, route.status)
@@ -154,6 +152,8 @@ async def _send(exchange: Exchange) -> Response:
 async def _ask(exchange: Exchange) -> Response:
     given = await exchange.fields()
     add_send_headers(given, exchange.scope)
+    if "deadline" in given:
+        given.setdefault("timeout", MAX_WAIT_SECONDS)
     timeout = given.get("timeout", 0)
     if type(timeout) not in (int, float) or not 0 <= timeout <= MAX_WAIT_SECONDS:
         raise invalid(
@@ -162,14 +162,6 @@ async def _ask(exchange: Exchange) -> Response:
             " poll /v1/messages/{id}/ending",
         )
     return _json(await (await participant_on(exchange.link)).ask(**given))
-
-
-async def _history(exchange: Exchange) -> Response:
-    given = await exchange.fields()
-    if isinstance(given.get("before"), str):
-        with suppress(Refusal):
-            given["before"] = locate_message(given["before"])[1]
-    return await _run(exchange, given)
 
 
 async def _configure(exchange: Exchange) -> Response:

@@ -1,6 +1,6 @@
 """From a request's path, query, body and headers to the fields of a command. The command checks the values."""
 
-from codecs import BOM_UTF8
+import json
 from contextlib import suppress
 from typing import Any, get_args, get_origin
 from urllib.parse import parse_qs, unquote
@@ -30,6 +30,11 @@ def arguments(route: Route, path: dict[str, str], query: bytes, body: bytes) -> 
     for name in given.keys() - route.fields.keys():
         known = f"they are {', '.join(route.fields)}" if route.fields else "it has none"
         raise invalid(ascii(name[:40])[1:-1], f"is not a field of {route.line}; {known}")
+    # Many languages write null for a field that was left out.
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in route.required:
+        if name not in given:
+            raise invalid(name, "is required")
     if "q" in given:
         given["query"] = given.pop("q")
     return given | settled
@@ -58,11 +63,12 @@ def _unquoted(key: bytes) -> str:
 
 
 def _from_body(body: bytes) -> dict[str, Any]:
+    """This parser lets NaN and lone surrogates through, so the field that holds one refuses it by name."""
     try:
-        given = msgspec.json.decode(body.removeprefix(BOM_UTF8).strip() or b"{}")
+        given = json.loads(body.decode("utf-8-sig").strip() or "{}")
     except RecursionError:
         raise invalid("body", f"is nested more than {MAX_DEPTH} deep") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise invalid("body", f"must be a JSON object in UTF-8 ({error})") from None
     if not isinstance(given, dict):
         raise invalid("body", "must be a JSON object")

@@ -109,6 +109,9 @@ def _content(route: Route, types: "_Types") -> Schema:
         schema = _record({"id": _TEXT, "media_type": _TEXT, "size": _INTEGER})
     elif route.command is Ask:
         schema = types.of(Message)
+    elif get_origin(route.result) is Page:
+        entries = {"type": "array", "items": types.of(get_args(route.result)[0])}
+        schema = _record({route.listed_as: entries, "cursor": types.of(str | None)})
     elif get_origin(route.result) is list:
         schema = _record({"messages": types.of(route.result)})
     else:
@@ -147,8 +150,7 @@ class _Types:
             # A default would have generated clients reset the settings that their caller left out.
             if isinstance(field.default, str | int) and field not in attrs.fields(Settings):
                 properties[name]["default"] = field.default
-        required = [name for name, field in route.fields.items() if field.default is attrs.NOTHING]
-        return _record(properties) | {"required": required, "additionalProperties": False}
+        return _record(properties) | {"required": route.required, "additionalProperties": False}
 
     def of(self, kind: Any) -> Schema:
         origin, arguments = get_origin(kind), get_args(kind)
@@ -162,9 +164,6 @@ class _Types:
             return {"type": "array", "prefixItems": [self.of(item) for item in arguments]}
         if origin is dict:
             return {"type": "object", "additionalProperties": self.of(arguments[1])}
-        if origin is Page:
-            items = {"type": "array", "items": self.of(arguments[0])}
-            return _record({"items": items, "cursor": self.of(str | None)})
         if not attrs.has(kind):
             return dict(_SCALARS[kind])
         if kind.__name__ not in self.named:

@@ -1,4 +1,4 @@
-"""The REST API as a quart app: the route table, and the server's own three paths."""
+"""The REST API as a quart app: the route table, and the server's own paths."""
 
 import logging
 from collections import deque
@@ -44,6 +44,7 @@ class Rest:
         answers = Answers()
         views: dict[str, View] = {
             **{route.line: partial(self._signed_in, route, answers.to(route)) for route in ROUTES},
+            "GET /": _to_the_page,
             "GET /healthz": self._health,
             "GET /metrics": self._metrics,
             "GET /openapi.json": _document,
@@ -118,6 +119,11 @@ class Rest:
                 self._scrapers.remove(scraper)
                 raise
         return self._observer.metrics(), 200, {"content-type": METRICS_TYPE}
+
+
+async def _to_the_page(*_: object) -> Response:
+    """People open the address that the server prints."""
+    return b"", 303, {"location": "/me"}
 
 
 async def _document(*_: object) -> Response:

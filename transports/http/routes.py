@@ -63,6 +63,15 @@ class Route:
         return {name: field for name, field in fields_of(self.command).items() if name not in settled}
 
     @cached_property
+    def required(self) -> list[str]:
+        return [name for name, field in self.fields.items() if field.default is attrs.NOTHING]
+
+    @cached_property
+    def listed_as(self) -> str:
+        """The key that holds a listing's entries: the last word of the path."""
+        return self.path.rpartition("/")[2].replace("-", "_")
+
+    @cached_property
     def result(self) -> Any:
         """The R of its `Command[R]`."""
         return get_args(vars(self.command)["__orig_bases__"][0])[0]
@@ -72,6 +81,8 @@ _AGENT = fields_of(Settings, *AGENT_SETTINGS) | fields_of(management.Configure, 
 _ACCOUNT = fields_of(Settings, *ACCOUNT_SETTINGS)
 _ASK = fields_of(commands.Send) | fields_of(commands.Ask, "timeout")
 _TOKEN = fields_of(management.IssueToken, "handle", "expires_in", "label")
+# Otherwise a script that lost its variable would hand an agent the caller's own powers.
+_TOKEN["handle"] = _TOKEN["handle"].evolve(default=attrs.NOTHING, type=str)
 
 # fmt: off
 SECTIONS = {

@@ -97,7 +97,9 @@ async def list_agents(
             "description": lambda each: output.brief(each.settings.description),
         },
         as_json=as_json,
-        empty="No agents yet. Create one with `meshcore agent add acme/writer`.",
+        empty=f"No agents in {account}."
+        if account
+        else "No agents yet. Try `meshcore agent add acme/writer`.",
     )
 
 
@@ -110,7 +112,7 @@ async def show(handle: Handle, as_json: Json = False) -> None:
 @app.verb("remove")
 async def remove(handle: Handle) -> None:
     """Remove it for good. Its tokens end, and the senders of its waiting mail are told."""
-    async with connected() as session, session.explaining(handle):
+    async with connected() as session, session.explaining(handle, creatable=False):
         await session.manager.remove(handle)
     output.say(f"Removed {parse_handle(handle)}.")
 

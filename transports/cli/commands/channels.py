@@ -9,7 +9,7 @@ from meshcore.model.queries import GetConversation
 from meshcore.model.refusals import invalid
 
 from .. import output
-from ..finding import channel_in, conversation_with
+from ..finding import channel_in, conversation_with, conversations_seen_by
 from ..options import As, Json, option
 from ..running import App
 from ..session import connected
@@ -26,15 +26,17 @@ Words = Annotated[list[str] | None, typer.Argument(metavar="WORD", help="All mus
 
 @app.verb("list")
 async def list_conversations(as_: As = None, as_json: Json = False) -> None:
-    """List conversations and groups, the most recently active first."""
+    """List conversations and groups, the most recently active first. For an owner, the whole account's."""
     async with connected() as session:
         agent = await session.looking_as(as_)
-        found = await agent.conversations()
+        found = await conversations_seen_by(agent)
     output.show_list(
-        found,
+        sorted(found, key=lambda each: each.last_at, reverse=True),
         {
             "channel": lambda each: each.channel,
-            "with": lambda each: each.name or each.peer,
+            "with": lambda each: (
+                each.name or [who for who in each.members + each.left if who != agent.handle]
+            ),
             "kind": lambda each: each.kind,
             "messages": lambda each: each.last_seq,
             "unread": lambda each: each.unread,

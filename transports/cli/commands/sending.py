@@ -4,9 +4,11 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
+import attrs
 import typer
 
 from meshcore.client.agent import Agent
+from meshcore.model.commands import Send
 from meshcore.model.refusals import Refusal
 from meshcore.rules.images import MAX_IMAGE_BYTES
 
@@ -20,7 +22,10 @@ To = Annotated[str, typer.Argument(metavar="TO", help="A handle, a conversation'
 Text = Annotated[
     str | None, typer.Argument(metavar="TEXT", help="Standard input, if it is - or there is no content.")
 ]
-Data = Annotated[str | None, option("JSON, @FILE, or - for standard input.", "JSON")]
+Data = Annotated[
+    str | None,
+    typer.Option("--data", "--payload", metavar="JSON", help="JSON, @FILE, or - for standard input."),
+]
 Images = Annotated[
     list[Path] | None, typer.Option("--image", metavar="FILE", help="Attach an image; up to four.")
 ]
@@ -31,9 +36,15 @@ ThreadId = Annotated[str | None, option("A thread to continue, or a name for a n
 ClientId = Annotated[str | None, option("Repeating a send with the same one makes one message.", "ID")]
 CorrelationId = Annotated[str | None, option("Names a request, or answers the one so named.", "ID")]
 Cost = Annotated[str | None, option("What this turn cost.", "AMOUNT")]
+CausedBy = Annotated[str | None, option("The message that led to this one.", "ID")]
+NewChain = Annotated[bool, typer.Option("--new-chain", help="Count hops from 0 again.")]
+MaxTurns = Annotated[int | None, option("Close a new thread after this many turns.", "N")]
+MaxCost = Annotated[str | None, option("Close it before its costs pass this.", "AMOUNT")]
+ClosesAt = Annotated[str | None, option("Close it then.", "WHEN")]
 
 
 async def send(
+    context: typer.Context,
     to: To,
     text: Text = None,
     as_: As = None,
@@ -48,31 +59,16 @@ async def send(
     cost: Cost = None,
     deadline: Annotated[str | None, option("An RFC 3339 time, or a duration such as 10m.", "WHEN")] = None,
     final: Annotated[bool, option("--no-final marks a progress note, which answers nothing.")] = True,
-    caused_by: Annotated[str | None, option("The message that led to this one.", "ID")] = None,
-    new_chain: Annotated[bool, typer.Option("--new-chain", help="Count hops from 0 again.")] = False,
-    max_turns: Annotated[int | None, option("Close a new thread after this many turns.", "N")] = None,
-    max_cost: Annotated[str | None, option("Close it before its costs pass this.", "AMOUNT")] = None,
-    closes_at: Annotated[str | None, option("Close it then.", "WHEN")] = None,
+    caused_by: CausedBy = None,
+    new_chain: NewChain = False,
+    max_turns: MaxTurns = None,
+    max_cost: MaxCost = None,
+    closes_at: ClosesAt = None,
     as_json: Json = False,
 ) -> None:
     """Send a message. The command ends once the message is on disk."""
     content = _content(to, text, data, images)
-    envelope = given(
-        type=type,
-        schema_version=schema_version,
-        reply_to=reply_to,
-        thread_id=thread_id,
-        client_id=client_id,
-        correlation_id=correlation_id,
-        cost=cost,
-        deadline=moment(deadline, "deadline"),
-        final=final,
-        caused_by=caused_by,
-        new_chain=new_chain,
-        max_turns=max_turns,
-        max_cost=max_cost,
-        closes_at=moment(closes_at, "closes_at"),
-    )
+    envelope = _envelope(context)
     async with connected() as session:
         agent = await session.acting_as(as_)
         try:
@@ -94,6 +90,7 @@ async def send(
 
 
 async def ask(
+    context: typer.Context,
     to: To,
     text: Text = None,
     as_: As = None,
@@ -107,23 +104,29 @@ async def ask(
     client_id: ClientId = None,
     correlation_id: CorrelationId = None,
     cost: Cost = None,
+    caused_by: CausedBy = None,
+    new_chain: NewChain = False,
+    max_turns: MaxTurns = None,
+    max_cost: MaxCost = None,
+    closes_at: ClosesAt = None,
     as_json: Json = False,
 ) -> None:
     """Send a request, wait for its answer, and print that."""
     content, seconds = _content(to, text, data, images), parse_seconds(timeout, "timeout")
-    envelope = given(
-        type=type,
-        schema_version=schema_version,
-        reply_to=reply_to,
-        thread_id=thread_id,
-        client_id=client_id,
-        correlation_id=correlation_id,
-        cost=cost,
-    )
+    envelope = _envelope(context)
     async with connected() as session:
         agent = await session.acting_as(as_, seconds=seconds)
         answer = await agent.ask(**content, **envelope, images=await _upload(agent, images), timeout=seconds)
         (output.show_json if as_json else output.show_message)(answer)
+
+
+def _envelope(context: typer.Context) -> dict[str, Any]:
+    """The options that are fields of a message, besides its address and content."""
+    fields = attrs.fields_dict(Send).keys() - {"to", "text", "data", "images"}
+    envelope = given(**{name: value for name, value in context.params.items() if name in fields})
+    return envelope | {
+        name: moment(envelope[name], name) for name in envelope.keys() & {"deadline", "closes_at"}
+    }
 
 
 def _content(to: str, text: str | None, data: str | None, images: list[Path] | None) -> dict[str, Any]:

@@ -30,7 +30,7 @@ async def history(
     as_json: Json = False,
 ) -> None:
     """Print a conversation, oldest first. An owner can read those of their agents."""
-    edge = int(before) if before is not None and before.isdecimal() and len(before) < 19 else before
+    edge: int | str | None = before
     messages: list[Message] = []
     async with connected() as session:
         agent = await session.looking_as(as_)
