@@ -143,9 +143,10 @@ async def listing(fetch: Callable[[], Awaitable[Sequence[object]]], count: int) 
 
 async def images(sender: Agent, receiver: Agent, count: int, size: int) -> Figures:
     """Each is uploaded, sent, fetched and acknowledged."""
-    content = b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(size - 8)
+    common = b"\x89PNG\r\n\x1a\n" + random.Random(0).randbytes(size - 16)
     with timed(count) as figures:
-        for _ in range(count):
+        for number in range(count):
+            content = common + number.to_bytes(8)  # The same bytes would be stored only once.
             await sender.send(receiver.handle, "A screenshot", images=[await sender.upload(content)])
             [message] = await receiver.read()
             expect((await receiver.image(message.images[0])).content == content, True)
