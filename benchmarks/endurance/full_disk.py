@@ -18,17 +18,17 @@ from .rig import Load, Server, conclude, losses, scratch, until
 DISK_MIB = 128
 
 
-def run(folder: Path, disk: Path, *, rounds: int, rate: float, seconds_each: float) -> dict[str, Any]:
+def run(folder: Path, disk: Path, *, rounds: int, rate: float, seconds_full: float) -> dict[str, Any]:
     ballast = disk / "ballast"
     with (
         Server(folder, disk / "mesh.db") as server,
-        Load(server, rate=rate, seconds=rounds * seconds_each) as load,
+        Load(server, rate=rate) as load,
     ):
         for _ in range(rounds):
             for restart in (False, True):
                 _fill(ballast)
                 until(lambda: not server.is_healthy(), "the store to fail")
-                time.sleep(seconds_each / 20)
+                time.sleep(seconds_full)
                 if restart:
                     server.kill()
                     server.start()
@@ -54,7 +54,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--rate", type=float, default=200)
-    parser.add_argument("--seconds-each", type=float, default=30, help="of load, for each round")
+    parser.add_argument("--seconds-full", type=float, default=3, help="each time")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = vars(parser.parse_args())
     if not options.pop("inside"):

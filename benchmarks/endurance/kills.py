@@ -11,24 +11,16 @@ from typing import Any
 from .rig import Load, Server, conclude, losses, scratch
 
 
-def run(folder: Path, *, kills: int, rate: float, seconds_each: float) -> dict[str, Any]:
-    """A run of the load has a fixed length, so it is repeated, on the same file, until all the kills are in."""
-    pauses, killed, reports = random.Random(0), 0, []
-    with Server(folder) as server:
-        while killed < kills:
-            seconds = seconds_each * (kills - killed)
-            with Load(server, rate=rate, seconds=seconds) as load:
-                # The last seconds are left alone, so that every kill lands while messages are being sent.
-                stop_at = time.monotonic() + 0.8 * seconds
-                while killed < kills and time.monotonic() < stop_at:
-                    server.kill()
-                    killed += 1
-                    server.start()
-                    server.await_messages()
-                    time.sleep(pauses.uniform(0, 0.3))
-                reports.append(load.report())
-    faults = [fault for report in reports for fault in losses(report)]
-    return {"kills": killed, "loads": reports, "faults": faults + corruption(server.db)}
+def run(folder: Path, *, kills: int, rate: float) -> dict[str, Any]:
+    pauses = random.Random(0)
+    with Server(folder) as server, Load(server, rate=rate) as load:
+        for _ in range(kills):
+            time.sleep(pauses.uniform(0, 0.3))
+            server.kill()
+            server.start()
+            server.await_messages()
+        report = load.report()
+    return {"kills": kills, "load": report, "faults": losses(report) + corruption(server.db)}
 
 
 def corruption(db: Path) -> list[str]:
@@ -40,6 +32,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--rate", type=float, default=200)
-    parser.add_argument("--seconds-each", type=float, default=3, help="of load, for each kill")
     with scratch() as folder:
         conclude(run(folder, **vars(parser.parse_args())))

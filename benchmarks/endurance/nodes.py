@@ -62,9 +62,9 @@ def frozen(database: Postgres, victim: Server, *, with_the_lock: bool) -> Iterat
 
 
 @contextmanager
-def restarted(database: Postgres, victim: Server, *, mode: str) -> Iterator[None]:
+def restarted(database: Postgres, victim: Server, *, mode: str, away_seconds: float) -> Iterator[None]:
     database.stop(mode)
-    time.sleep(1)
+    time.sleep(away_seconds)
     database.start()
     yield
 
@@ -73,8 +73,8 @@ FAULTS: dict[str, Callable[[Postgres, Server], AbstractContextManager[None]]] = 
     "kill": killed,
     "freeze": partial(frozen, with_the_lock=False),
     "freeze-with-lock": partial(frozen, with_the_lock=True),
-    "database-crash": partial(restarted, mode="immediate"),
-    "database-restart": partial(restarted, mode="fast"),
+    "database-crash": partial(restarted, mode="immediate", away_seconds=0.5),
+    "database-restart": partial(restarted, mode="fast", away_seconds=5),
 }
 """Each block starts when the clock does, and puts its victim right as it ends."""
 

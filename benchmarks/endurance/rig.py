@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -83,9 +84,9 @@ class Server:
 
 
 class Load:
-    """The block starts once the first messages are through."""
+    """The block starts once the first messages are through. `seconds` is only a bound."""
 
-    def __init__(self, server: Server, *, rate: float, seconds: float, size: int = 200) -> None:
+    def __init__(self, server: Server, *, rate: float, seconds: float = 3_600, size: int = 200) -> None:
         self._server = server
         self._options = ["--rate", str(rate), "--seconds", str(seconds), "--size", str(size), "--json"]
 
@@ -105,7 +106,8 @@ class Load:
             self.process.kill()
 
     def report(self) -> dict[str, Any]:
-        """Waits for the run to end."""
+        """Stops the sending, and waits for the verdict."""
+        self.process.send_signal(signal.SIGINT)
         self.process.wait()
         self._output.seek(0)
         report: dict[str, Any] = json.load(self._output)

@@ -23,7 +23,7 @@ GROWTH_ALLOWED = {"memory_mib": 8, "tasks": 10, "descriptors": 5, "actors": 100,
 
 
 def run(folder: Path, *, seconds: float, rate: float, visits_per_second: float) -> dict[str, Any]:
-    with Server(folder) as server, Load(server, rate=rate, seconds=seconds, size=1_000) as load:
+    with Server(folder) as server, Load(server, rate=rate, seconds=seconds + 600, size=1_000) as load:
         samples, visits = trio.run(_visit_and_watch, server, seconds, visits_per_second)
         report = load.report()
         errors = [line for line in server.log.read_text().splitlines() if "ERROR" in line.upper()]

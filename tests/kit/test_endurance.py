@@ -22,9 +22,9 @@ def endure(script, options):
 
 
 def test_nothing_confirmed_is_lost_to_sigkill():
-    found = endure("kills", "--kills 2 --rate 100 --seconds-each 1.5")
+    found = endure("kills", "--kills 2 --rate 100")
     assert found["kills"] == 2
-    assert all(load["acknowledged"] == load["offered"] > 0 for load in found["loads"])
+    assert found["load"]["acknowledged"] == found["load"]["offered"] > 0
 
 
 def test_nothing_confirmed_is_lost_to_a_full_disk():
@@ -33,7 +33,7 @@ def test_nothing_confirmed_is_lost_to_a_full_disk():
         or subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode
     ):
         missing("unshare, with user namespaces,")
-    load = endure("full_disk", "--rounds 1 --rate 200 --seconds-each 8")["load"]
+    load = endure("full_disk", "--rounds 1 --rate 200 --seconds-full 0.2")["load"]
     assert load["retries"] > 0
     assert load["acknowledged"] == load["offered"]
 

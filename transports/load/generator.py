@@ -52,9 +52,16 @@ class Plan:
 
 
 async def run_load(
-    url: str, token: str, plan: Plan, on_progress: Callable[[Tally], None] = lambda tally: None
+    url: str,
+    token: str,
+    plan: Plan,
+    on_progress: Callable[[Tally], None] = lambda tally: None,
+    stop: trio.Event | None = None,
 ) -> tuple[Report, History]:
-    """`token` is the operator's or an owner's. The run's agents are made for it, and removed afterwards."""
+    """`token` is the operator's or an owner's. The run's agents are made for it, and removed afterwards.
+
+    Setting `stop` ends the sending early. What was sent is still awaited and checked.
+    """
     history = History()
     async with (
         connect(url, token) as manager,
@@ -67,10 +74,11 @@ async def run_load(
             side = [agent, *[await agent.also(other) for other in others]]
             sides.append([await history.watch(each) for each in side])
         traffic = _Traffic(plan, *sides)
-        await traffic.run(on_progress)
+        await traffic.run(on_progress, trio.Event() if stop is None else stop)
         # A backlog that is still shrinking when time runs out is overload, not a broken promise.
         await history.audit(drained=() if traffic.still_moving() else None)
-    return Report.of(traffic.tally, plan.rate, plan.seconds, check(history)), history
+    seconds = min(plan.seconds, traffic.tally.offered / plan.rate)
+    return Report.of(traffic.tally, plan.rate, seconds, check(history)), history
 
 
 @asynccontextmanager
@@ -101,7 +109,7 @@ class _Traffic:
         self._text = ("load " * plan.size)[: plan.size]
         self._began = trio.current_time()
 
-    async def run(self, on_progress: Callable[[Tally], None]) -> None:
+    async def run(self, on_progress: Callable[[Tally], None], stop: trio.Event) -> None:
         plan, tally = self._plan, self.tally
         with unwrapped():
             async with trio.open_nursery() as tasks:
@@ -111,6 +119,8 @@ class _Traffic:
                 for number in range(plan.messages):
                     if self._lateness(number) < 0 or number % 100 == 0:
                         await trio.sleep_until(self._began + number / plan.rate)
+                    if number and stop.is_set():
+                        break
                     tally.offered += 1
                     if tally.in_flight == MAX_IN_FLIGHT:
                         tally.shed += 1

@@ -1,11 +1,13 @@
 """`meshcore load`."""
 
+import signal
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
+import trio
 import typer
 
 from meshcore.client.home import home
@@ -57,7 +59,10 @@ async def load(
     for path in filter(None, (plot_to, history)):
         path.touch()  # A mistyped folder should not cost a whole run.
     with output.progress("Sending", "acknowledged") as bar:
-        report, recorded = await run_load(url, token, plan, _progress(plan, bar))
+        async with trio.open_nursery() as nursery:
+            stop = await nursery.start(_stop_on_interrupt)
+            report, recorded = await run_load(url, token, plan, _progress(plan, bar), stop)
+            nursery.cancel_scope.cancel()
     if plot_to:
         plot_to.write_text(plot(report))
     if history:
@@ -65,6 +70,14 @@ async def load(
     (output.show_json if as_json else _show)(report)
     if report.violations or not report.acknowledged:
         raise typer.Exit(1)
+
+
+async def _stop_on_interrupt(task_status: trio.TaskStatus[trio.Event]) -> None:
+    with trio.open_signal_receiver(signal.SIGINT) as interrupts:
+        task_status.started(stop := trio.Event())
+        await anext(interrupts)
+    output.note("Checking what was sent. Ctrl-C again gives up.")
+    stop.set()
 
 
 def _token_for(url: str) -> str:
