@@ -235,3 +235,10 @@ def test_ask_takes_a_payload_and_the_guards_of_a_thread(cli, writer, reviewer):
 def test_an_owner_lists_the_conversations_of_the_whole_account(cli, acme, writer, reviewer):
     sent = cli("send", "--as", writer, reviewer, "Hello", "--json").json
     assert re.search(f"{sent['channel']} +{reviewer}, {writer} ", cli("channel", "--as", acme).out)
+
+
+def test_a_repeated_send_with_an_image_is_one_message(cli, writer, reviewer, tmp_path):
+    (image := tmp_path / "screen.png").write_bytes(PNG)
+    command = "send", "--as", writer, reviewer, "--image", image, "--client-id", "build-812", "--json"
+    first, again = cli(*command).json, cli(*command).json
+    assert again["duplicate"] and again["id"] == first["id"]

@@ -13,7 +13,6 @@ from meshcore.model.refusals import Refusal
 from meshcore.rules.images import MAX_IMAGE_BYTES
 
 from .. import output
-from ..finding import channel_in
 from ..options import As, Json, given, json_value, moment, option, read_text
 from ..quantities import parse_seconds
 from ..session import connected
@@ -134,8 +133,7 @@ def _content(to: str, text: str | None, data: str | None, images: list[Path] | N
         if sys.stdin.isatty():
             output.note("Type the message, and end it with Ctrl-D.")
         text = read_text(sys.stdin.buffer, "text")
-    channel = channel_in(to)
-    return given(to=None if channel else to, channel=channel, text=text, data=json_value(data, "data"))
+    return given(to=to, text=text, data=json_value(data, "data"))
 
 
 async def _upload(agent: Agent, images: list[Path] | None) -> list[str] | None:

@@ -84,4 +84,4 @@ def _print_settings(options: dict[str, Any]) -> None:
 
     config = configure(options)
     settings = attrs.asdict(config) | {"db": scrub(config.db), "bind": config.bind or DEFAULT_BIND}
-    print(json.dumps(settings, indent=2, default=str))
+    print(json.dumps(settings, indent=2, default=str, ensure_ascii=False))
