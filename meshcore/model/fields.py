@@ -22,12 +22,19 @@ MAX_IDS = 1_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def plain(value: Any) -> Any:
+    """The str, int or float inside a subclass, such as numpy's or tomlkit's. The store encodes no subclass."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    return float(value) if isinstance(value, float) else int(value)
+
+
 def check_text(value: object, field: str, longest: int) -> str:
     if not isinstance(value, str) or not 0 < len(value) <= longest:
         raise invalid(field, f"must be text of 1 to {longest:,} characters")
     if not value.isascii() and _SURROGATE.search(value):
         raise invalid(field, "holds a lone surrogate, which is not valid Unicode")
-    return value
+    return value if type(value) is str else plain(value)
 
 
 def check_whole(value: object, field: str, least: int, most: int) -> int:
@@ -91,10 +98,10 @@ def whole(default: Any = attrs.NOTHING, least: int = 0, most: int = 2**53, nulla
 
 
 def seconds(default: Any = 0, most: float = 10**9, nullable: bool = False) -> Any:
-    def check(value: Any, name: str) -> float:
+    def check(value: Any, name: str) -> Any:
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
             raise invalid(name, f"must be a number of seconds from 0 to {most:,}")
-        return value
+        return plain(value)
 
     return checked(check, default, nullable, minimum=0, maximum=most)
 

@@ -1,5 +1,6 @@
 """Which changes of settings are allowed."""
 
+import json
 from difflib import get_close_matches
 from typing import Any
 from urllib.parse import urlsplit
@@ -38,7 +39,8 @@ def parse_changes(handle: str, changes: object) -> dict[str, Any]:
     own_agents: dict[str, Any] = {
         name: _own_agent(handle, name, getattr(parsed, name)) for name in ("answered_by", "delegate")
     }
-    stored = converter.unstructure(attrs.evolve(parsed, **own_agents))
+    # Through JSON and back, so that a schema holds only plain values, and none of the caller's own objects.
+    stored = json.loads(json.dumps(converter.unstructure(attrs.evolve(parsed, **own_agents))))
     return {name: stored[name] for name in changes}
 
 

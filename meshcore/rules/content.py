@@ -28,7 +28,7 @@ _LETTER = r"[^\W\u2e80-\U0010ffff]"  # Of the scripts that put spaces between wo
 _NOT_IN_AN_ADDRESS = rf"(?<![@/+-])(?<!{_LETTER})(?!(?<=\w)@[\w-]++\.[a-z])"
 _MENTION = re.compile(rf"(?=@){_NOT_IN_AN_ADDRESS}@({PART}(?:/{PART})?+)(?!{_LETTER}|[@-])")
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=fields.plain).encode
 
 _rarer_fields = attrgetter(
     "images", "type", "schema_version", "thread_id", "deadline", "final", "cost", "new_chain", "max_turns",
@@ -51,7 +51,7 @@ def prepare(send: Send) -> Draft:
             raise invalid("payload", "is another name for `data`; give only one of them")
         data = send.payload
     if text is not None:
-        _check_text(text)
+        text = _check_text(text)
     draft = Draft(
         None if to is None else parse_handle(to, "to"),
         None if channel is None else parse_channel(channel),
@@ -106,20 +106,24 @@ def encode_data(data: Any, field: str = "data") -> str:
     if type(data) is not dict and (attrs.has(type(data)) or is_dataclass(type(data))):
         from ..model.convert import converter
 
-        data = converter.unstructure(data)
+        try:
+            data = converter.unstructure(data)
+        except Exception as error:  # The class is the user's, so anything can go wrong in it.
+            problem = f"is a {type(data).__name__}, and making JSON of it raised {type(error).__name__}"
+            raise invalid(field, problem) from error
     try:
         _check_values((data,), field, 0, MAX_DATA_BYTES)
         encoded = _encode(data)
     except UnicodeEncodeError:
         raise invalid(field, "holds a lone surrogate, which is not valid Unicode") from None
-    except (ValueError, TypeError):
-        raise invalid(field, "holds an integer of over 4,300 digits, or a subclass of str or int") from None
+    except ValueError:
+        raise invalid(field, "holds an integer of over 4,300 digits") from None
     if len(encoded) > MAX_DATA_BYTES:
         raise _data_too_large(field)
     return encoded.decode()
 
 
-def _check_text(text: object) -> None:
+def _check_text(text: object) -> str:
     if not isinstance(text, str):
         raise invalid("text", "must be text; put anything else in `data`")
     try:
@@ -128,10 +132,7 @@ def _check_text(text: object) -> None:
         raise invalid("text", "holds a lone surrogate, which is not valid Unicode") from None
     if size > MAX_TEXT_BYTES:
         raise too_large("text", f"{MAX_TEXT_BYTES:,} bytes", "Split it, or send a reference to it")
-    if type(text) is not str and not hasattr(
-        text, "value"
-    ):  # The encoder takes enums, but no other subclass.
-        raise invalid("text", "must be a plain str; convert it with str.__str__")
+    return text if type(text) is str else fields.plain(text)
 
 
 def _check_values(values: Any, field: str, depth: int, budget: int) -> int:
@@ -193,4 +194,4 @@ def _add_rarer_fields(draft: Draft, send: Send) -> None:
         draft.max_turns = fields.check_whole(send.max_turns, "max_turns", 1, 2**53)
     # W3C Trace Context asks that a malformed value be ignored.
     if isinstance(send.traceparent, str) and _TRACEPARENT.fullmatch(send.traceparent):
-        draft.traceparent = send.traceparent
+        draft.traceparent = fields.plain(send.traceparent)

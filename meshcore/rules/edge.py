@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from ..model.actions import CloseThread, CreateGroup, Decide, Escalate, Upload
 from ..model.commands import Ask, Command, Finish, Send
 from ..model.management import Configure
@@ -34,7 +36,9 @@ def _check_other(command: Command[Any]) -> None:
         case Upload():
             images.media_type(command.content)
         case Escalate():
-            _check_no_secret(f"{command.reason}\n{content.encode_data(command.data)}\n{command.thread_id}")
+            data_json = content.encode_data(command.data)
+            _check_no_secret(f"{command.reason}\n{data_json}\n{command.thread_id}")
+            command.data = msgspec.json.decode(data_json)
         case CloseThread(reason=words) | Decide(reason=words) | CreateGroup(description=words):
             _check_no_secret(words or "")
 
