@@ -174,3 +174,23 @@ async def test_after_a_death_messages_run_alone_and_only_the_killer_is_blamed(st
         assert sorted(runs[1] + runs[2]) == ["bystander", "innocent", "killer"]
         assert [letter.message.text for letter in await reviewer.dead_letters()] == ["killer"]
         assert (await reviewer.whoami()).backlog == 0
+
+
+async def test_mail_behind_a_killer_goes_on_as_soon_as_that_is_dead(stage):
+    handled = []
+
+    async def work(message):
+        if message.text == "killer":
+            await trio.sleep_forever()
+        handled.append(message.text)
+
+    async with stage.open(max_failures=1, lease_seconds=5, retry_seconds=600) as mesh:
+        writer, reviewer = await colleagues(mesh)
+        for text in ("quick", "killer", "fetched ahead"):
+            await writer.send("acme/reviewer", text)
+        for _ in range(3):
+            async with dying(stage, reviewer, work):
+                pass
+            await stage.advance(5)
+        assert [letter.message.text for letter in await reviewer.dead_letters()] == ["killer"]
+        assert handled == ["quick", "fetched ahead"]

@@ -138,7 +138,7 @@ def _next_suspect(offer: Offer, command: Take) -> list[Message] | None:
                     return []
             elif mail.suspect and standing is Standing.FREE and its_turn and next_up is None:
                 next_up = lane, seq, mail
-            its_turn = not command.ordered or (its_turn and standing is Standing.ASIDE)
+            its_turn = not command.ordered or (its_turn and standing in (Standing.ASIDE, Standing.DEAD))
     if next_up is None:
         return None
     mailbox.send_to_back(next_up[0])
