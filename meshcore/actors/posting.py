@@ -94,10 +94,9 @@ def post_to_group(world: World, sender: AgentActor, group: ConversationActor, dr
     if envelope.thread_id is not None:
         guarding.check_pinned(group, envelope.thread_id)
     causes = guarding.causes_of(world, sender, group, draft, replied)
-    cause = draft.reply_to or draft.caused_by
-    count = hops.after(causes, within_account=False)
-    if cause is not None and locate_message(cause)[0] == group.id:
-        count = hops.in_group(count, locate_message(cause)[1], group.members[sender.id])
+    count, backlog_hops = hops.in_group(
+        hops.after(causes, within_account=False), _causing_post(group, draft), group.members[sender.id]
+    )
     guarding.check_chain(world, profile, group.channel.name or group.id, group.id, count, causes)
     spending = sender.check_rates(world.limits, world.now)
     others = [id for id, member in group.members.items() if id != sender.id and member.left_at_seq is None]
@@ -109,10 +108,16 @@ def post_to_group(world: World, sender: AgentActor, group: ConversationActor, dr
     envelope.waiting = len(takers) - envelope.connected
     envelope.skipped = len(others) - len(takers)
     seq = store(world, sender, group, envelope, draft)
-    group.set_member(sender.id, Member(profile.handle, None, seq, count.hops))
+    group.set_member(sender.id, Member(profile.handle, None, seq, count.hops, backlog_hops))
     for taker in takers:
         put_in_mailbox(world, taker, group.id, seq, envelope, Mail(profile.account))
     return showing.receipt(group.id, seq, envelope, duplicate=False)
+
+
+def _causing_post(group: ConversationActor, draft: Draft) -> int | None:
+    cause = draft.reply_to or draft.caused_by
+    channel, seq = locate_message(cause) if cause else (None, 0)
+    return seq if channel == group.id else None
 
 
 def _taker(world: World, sender: AgentActor, id: str, draft: Draft) -> AgentActor | None:

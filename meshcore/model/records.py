@@ -73,6 +73,8 @@ class Member(Record):
     left_at_seq: int | None = None
     last_post_seq: int = 0
     last_post_hops: int = 0
+    backlog_hops: int = 0
+    """The count of the reply with which it began on the posts that it is behind with; 0 if there is none."""
 
 
 class Envelope(Record):

@@ -36,14 +36,20 @@ def before(request: Envelope) -> Hops:
     return Hops(max(0, request.hops - 1), max(0, request.own_hops - 1))
 
 
-def in_group(count: Hops, cause_seq: int, member: Member) -> Hops:
-    """Three bots that answer every post multiply in breadth and would hardly ever get deep. So once a
-    chain is a few replies long, a member that has spoken since its cause goes on from its own count."""
-    if count.hops > 2 and member.last_post_seq > cause_seq:
-        return Hops(
-            max(count.hops, member.last_post_hops + 1), max(count.own_hops, member.last_post_hops + 1)
-        )
-    return count
+def in_group(count: Hops, cause_seq: int | None, member: Member) -> tuple[Hops, int]:
+    """A post's count, and its sender's new `backlog_hops`. `cause_seq` is set if another post caused it.
+
+    Three bots that answer every post multiply in breadth and would hardly ever get deep. So a member that
+    is behind with the posts goes on from its own count, if they are a few replies deep and getting deeper.
+    An honest backlog stays as deep as it began, however long it is.
+    """
+    if cause_seq is None:
+        return count, 0
+    if member.last_post_seq < cause_seq or not member.backlog_hops:
+        return count, count.hops
+    if count.hops > max(2, member.backlog_hops):
+        count = Hops(max(count.hops, member.last_post_hops + 1), count.own_hops)
+    return count, member.backlog_hops
 
 
 def is_loop(count: Hops, limits: Limits, *, within_account: bool) -> bool:

@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from ..model.draft import Draft
 from ..model.profile import Profile
-from ..model.records import Envelope, Request
+from ..model.records import Channel, Envelope, Request
 from ..model.refusals import Refusal, invalid
 
 ROUTER_BOUNCES = ("unsupported_type", "invalid_payload")
@@ -80,6 +80,11 @@ def already_answered() -> Refusal:
 def timeout_type(request_type: str | None) -> str:
     """`data.request` gives `data.timeout`, `quote` gives `quote.timeout`, and no type `request.timeout`."""
     return (request_type or "request").rsplit(".", 1)[0] + ".timeout"
+
+
+def gets_bounces(channel: Channel) -> bool:
+    """A post was not meant for this member alone, and a bounce would go to all the others."""
+    return channel.kind == "direct"
 
 
 def reply_is_at_fault(code: str) -> bool:

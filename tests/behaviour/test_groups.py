@@ -1,5 +1,7 @@
 import pytest
 
+from meshcore import Router
+
 from ..support import refused, serving
 from .scenes import answer_to, drain, notices, strangers, texts
 
@@ -210,3 +212,42 @@ async def test_bots_that_answer_each_other_in_a_group_are_stopped(stage):
             await stage.settle()
         assert 3 <= len(await host.history(NEWS)) <= 11
         assert await (await mesh.account("acme")).escalations()
+
+
+async def test_a_bot_that_works_through_a_backlog_of_posts_is_no_loop(stage):
+    async def work(message):
+        return f"done with {message.text}"
+
+    async with stage.open(max_hops=6) as mesh:
+        host, worker = await group(mesh, "acme/worker")
+        planner, cause = await mesh.agent("acme/planner"), None
+        for _ in range(4):
+            cause = (await planner.send("acme/host", "plan", caused_by=cause)).id
+        for number in range(10):
+            await host.send(channel=NEWS, text=f"task {number}", caused_by=cause)
+        await worker.send(channel=NEWS, text="starting")
+        async with serving(worker, work):
+            await stage.settle()
+        assert [post.hops for post in await drain(host) if post.reply_to] == [5] * 10
+
+
+async def test_many_bots_that_answer_every_post_are_stopped_while_the_chain_is_short(stage):
+    async def chatter(message):
+        return f"post after {message.seq}"
+
+    async with stage.open(max_hops=12, participant_per_minute=None) as mesh:
+        host, *bots = await group(mesh, "acme/a", "acme/b", "acme/c")
+        async with serving(bots[0], chatter), serving(bots[1], chatter), serving(bots[2], chatter):
+            await host.send(channel=NEWS, text="Go")
+            await stage.settle()
+        assert len(await host.history(NEWS, last=200)) < 70
+        assert await (await mesh.account("acme")).escalations()
+
+
+async def test_a_router_does_not_tell_the_whole_group_that_a_post_is_not_for_it(stage, mesh):
+    host, member = await group(mesh, "acme/member")
+    async with serving(member, Router()):
+        sent = await host.send(channel=NEWS, text="Announcement")
+        await stage.settle()
+    assert texts(await host.history(NEWS)) == ["Announcement"]
+    assert (await host.status(sent.id), await notices(host)) == ("acknowledged", [])

@@ -104,7 +104,9 @@ def finish(world: World, me: AgentActor, command: Finish) -> None:
         raise invalid(
             "bounce", "needs a reply to this message, typed `unsupported_type` or `invalid_payload`"
         )
-    if reply is not None and (pending or not command.bounce):
+    if command.bounce and not (pending and requests.gets_bounces(world.conversation(pending[0][0]).channel)):
+        reply = None
+    if reply is not None:
         try:
             send(world, me, reply, finish=command if pending else None)
         except Refusal as refusal:

@@ -139,6 +139,7 @@ INSERT INTO filed VALUES (0);
 -- Member[1] left_at_seq: int | None = None
 -- Member[2] last_post_seq: int = 0
 -- Member[3] last_post_hops: int = 0
+-- Member[4] backlog_hops: int = 0
 -- Picture[0] uploader: str
 -- Picture[1] account: str
 -- Picture[2] media_type: str
