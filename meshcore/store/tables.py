@@ -28,7 +28,7 @@ LAYOUT: dict[str, Layout[Any]] = {
     "names": Layout(str, cached=True),
     # "", the token's hash
     "grants": Layout(records.Grant, cached=True),
-    # account, the token's hash -> handle
+    # account or "@participant-id", the token's hash -> participant id
     "account_grants": Layout(str),
     # "participant" and an id, or "account" and a name
     "rates": Layout(records.Rate, cached=True),

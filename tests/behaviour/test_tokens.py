@@ -134,3 +134,15 @@ async def test_revoking_frees_what_the_tokens_serve_loop_held(stage, mesh):
         await mesh.revoke(token)
         await stage.settle()
         assert [message.attempt for message in await reviewer.read()] == [2]
+
+
+async def test_a_removed_agents_tokens_give_their_room_back(stage):
+    async with stage.open(tokens_per_account=2) as mesh:
+        await colleagues(mesh)
+        kept = await mesh.token("acme/writer")
+        for _ in range(3):
+            await mesh.session("acme/passing")
+            await mesh.token("acme/passing")
+            await mesh.remove("acme/passing")
+            await stage.advance(1)
+        assert (await signed_in(mesh, kept)).handle == "acme/writer"

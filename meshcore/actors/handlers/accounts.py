@@ -20,6 +20,7 @@ from ..viewing import page
 from ..world import World
 
 WEBHOOKS_KEY = ("webhooks",)
+END_TOKENS = "end_tokens"
 _CLEAR_OUT = "clear_out"
 _CLEARED_PER_CYCLE = 200
 
@@ -130,6 +131,7 @@ def remove(world: World, caller: Profile | None, command: Remove) -> None:
     world.ledger.names.put("", profile.handle, None)
     use_quota(world, profile.account, "agents", -1)
     world.end_access(lambda caller: caller.id == profile.id)
+    world.timers.set(world.now, END_TOKENS, profile.id)
     _clear_out(world, profile.id)
 
 

@@ -14,13 +14,18 @@ from ..calls import Parked, manages, unauthenticated
 from ..timers import on_timer
 from ..viewing import page
 from ..world import World
-from .accounts import use_quota
+from .accounts import END_TOKENS, use_quota
 
 _EXPIRY = "token"
+_ENDED_PER_CYCLE = 20
 
 
 def _account(grant: Grant) -> str:
     return account_of(grant.handle or "")
+
+
+def _holder_scope(participant: str) -> str:
+    return f"@{participant}"
 
 
 def _show(id: str, grant: Grant, token: str | None = None) -> views.Token:
@@ -54,6 +59,7 @@ def issue_token(world: World, caller: Profile | None, command: IssueToken) -> vi
     grant.label = command.label
     _save(world, id, grant, command.expires_in)
     world.ledger.account_grants.put(_account(grant), id, grant.participant)
+    world.ledger.account_grants.put(_holder_scope(grant.participant), id, grant.participant)
     return _show(id, grant, token)
 
 
@@ -108,5 +114,16 @@ def _end(world: World, id: str) -> None:
     if grant := world.ledger.grants.get("", id):
         world.ledger.grants.put("", id, None)
         world.ledger.account_grants.put(_account(grant), id, None)
+        world.ledger.account_grants.put(_holder_scope(grant.participant), id, None)
         use_quota(world, _account(grant), "tokens", -1)
         world.end_access(lambda caller: caller.token_hash == id)
+
+
+@on_timer(END_TOKENS)
+def _end_all(world: World, participant: str) -> None:
+    """A removed participant's tokens are refused already, but they would count against the quota for ever."""
+    rows = world.ledger.account_grants.scan(_holder_scope(participant), None, _ENDED_PER_CYCLE)
+    for id, _ in rows:
+        _end(world, id)
+    if len(rows) == _ENDED_PER_CYCLE:
+        world.timers.set(world.now, END_TOKENS, participant)
