@@ -22,6 +22,8 @@ from .supervisor import Resting
 from .timers import Fire
 from .world import World
 
+_AFTER_A_REST = "after a rest"
+
 
 @attrs.define
 class Abandon(Command[None]):
@@ -161,8 +163,12 @@ class Cycle:
         except Refusal as refusal:
             result = refusal.with_traceback(None)
             world.events.append(f"refused:{refusal.code}")
-            if isinstance(refusal, Resting) and world.ledger.staging.writes != writes_before:
-                raise self._break_off(call, refusal) from None
+            if isinstance(refusal, Resting):
+                if world.ledger.staging.writes != writes_before:
+                    raise self._break_off(call, refusal) from None
+                if call.must_land:  # Nobody would hear the refusal, and try again.
+                    world.park(_AFTER_A_REST, world.now + (refusal.retry_after or 0))
+                    return
         except Exception as error:
             raise self._break_off(call, world.actors.crashed(error, caller.id)) from None
         call.result = result

@@ -181,3 +181,21 @@ async def test_a_quarantined_senders_expired_message_does_not_block_its_recipien
     assert texts(await alice.read()) == ["fresh"]
     await trio.sleep(600)
     assert [notice.type for notice in await bob.read(notices=True)] == ["message.expired"]
+
+
+async def test_an_ack_that_nobody_waits_for_lands_after_the_actors_rest(agents, plant):
+    alice, bob, _ = agents
+    handled = []
+
+    async def work(message):
+        handled.append(message.text)
+        if handled == ["first"]:
+            await trio.sleep(1)
+            plant(bob, "add", times=1)
+            await together(alice.send("acme/bob", "boom"))
+
+    for text in ("first", "second"):
+        await alice.send("acme/bob", text)
+    async with serving(bob, work):
+        await trio.sleep(100)
+    assert handled == ["first", "second"]
