@@ -20,12 +20,16 @@ MAX_FRAME_BYTES = 14 * 2**20
 TICK_SECONDS = 5
 PING_AFTER_TICKS, DROP_AFTER_TICKS = 4, 7
 """A peer is pinged after at least 15 s of silence, and dropped 15 s later."""
+STRANDED_SECONDS = 2
+"""A node that has been without its shared store for this long sends its clients to look for another."""
 
 
 async def mount(node: Node, *, task_status: trio.TaskStatus[App] = trio.TASK_STATUS_IGNORED) -> None:
     async with trio.open_nursery() as writers:
         app = StreamApp(node, writers)
         task_status.started(app)
+        if node.store.shared:
+            writers.start_soon(app.let_go_when_stranded)
         while True:
             await trio.sleep(TICK_SECONDS)
             app.tick()
@@ -70,6 +74,14 @@ class StreamApp:
         await send(
             {"type": "websocket.close", "code": code, "reason": reason.encode()[:120].decode(errors="ignore")}
         )
+
+    async def let_go_when_stranded(self) -> None:
+        troubled_looks = 0
+        while True:
+            await trio.sleep(STRANDED_SECONDS / 4)
+            troubled_looks = 0 if self._node.trouble is None else troubled_looks + 1
+            while troubled_looks > 4 and self._peers:
+                self._peers.popitem()[1].end(1013, "This node cannot reach its database.")
 
     def tick(self) -> None:
         """One clock for every connection: a deadline for each would cost memory, and time at every frame."""
