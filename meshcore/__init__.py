@@ -32,10 +32,6 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from transports.remote import connect
-
-    from transports.inprocess import Mesh, open_mesh
-
     from .client.agent import Agent
     from .client.keyring import Keyring
     from .client.link import Link
@@ -50,6 +46,10 @@ if TYPE_CHECKING:
     from .model.settings import Accept
     from .model.views import Letter
     from .store.contract import StoreError
+
+    # These resolve once installed. In a clone, a type checker sees `transports` as a package of its own.
+    from .transports.inprocess import Mesh, open_mesh  # type: ignore[import-not-found, import-untyped, unused-ignore]
+    from .transports.remote import connect  # type: ignore[import-not-found, import-untyped, unused-ignore]
 else:
 
     def __getattr__(name: str) -> Any:
