@@ -170,6 +170,12 @@ def test_a_source_that_is_no_mesh_is_refused_and_left_alone(tmp_path, postgres_u
     assert (file.read_bytes() if file.exists() else None) == content
 
 
+def test_without_psycopg_the_command_names_the_extra(file, postgres_url, tmp_path):
+    (tmp_path / "psycopg.py").write_text("raise ModuleNotFoundError('psycopg')")
+    done = meshcore(tmp_path, "copy", file, postgres_url, status=1, PYTHONPATH=str(tmp_path))
+    assert "`postgres` extra" in done.stderr
+
+
 def test_the_command_reports_what_it_copied_and_never_the_password(file, postgres_url, tmp_path):
     url = postgres_url.replace("@", ":hunter2@")
     swapped = meshcore(tmp_path, "copy", url, file, status=1)

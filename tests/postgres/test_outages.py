@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 import trio
 
+from meshcore import connect
 from meshcore.client.outbox import patiently
 from meshcore.model.queries import WhoAmI
 from meshcore.store import postgres, postgres_connection
@@ -46,6 +47,21 @@ async def test_calls_are_refused_while_the_database_is_away_and_nodes_recover(ow
     assert caught.value.retry_after
     assert "working again" in caplog.text
     assert "hunter2" not in caplog.text + caught.value.detail
+
+
+async def test_clients_leave_a_node_that_alone_has_lost_the_database(postgres_url):
+    sql(postgres_url, "CREATE ROLE stranded SUPERUSER LOGIN")
+    async with (
+        nodes(postgres_url, 1) as [healthy],
+        nodes(postgres_url.replace("postgres@", "stranded@"), 1) as [stranded],
+        stranded.serve_http("127.0.0.1:0") as first,
+        healthy.serve_http("127.0.0.1:0") as second,
+    ):
+        writer, token = await healthy.agent(WRITER), await healthy.token((await healthy.agent(READER)).handle)
+        async with connect([first, second], token) as reader, serving(reader, lambda message: "Heard"):
+            sql(postgres_url, "ALTER ROLE stranded NOLOGIN")
+            sql(postgres_url, f"SELECT pg_terminate_backend(pid) {THE_NODES} AND usename = 'stranded'")
+            assert (await writer.ask(READER, "Hello?", timeout=20)).text == "Heard"
 
 
 async def test_a_mesh_closes_while_the_database_is_away(own_postgres):
