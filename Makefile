@@ -13,7 +13,9 @@ lint: $(VENV)/.installed-dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy --strict meshcore transports
-	$(VENV)/bin/lint-imports
+	rm -rf build/layout && mkdir -p build/layout
+	cp -R meshcore pyproject.toml build/layout && cp -R transports build/layout/meshcore
+	cd build/layout && $(abspath $(VENV))/bin/lint-imports --no-cache
 
 bench:
 	benchmarks/setup.sh

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import ceil, inf
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import attrs
 
@@ -15,15 +15,21 @@ if TYPE_CHECKING:
     from .world import World
 
 Action: TypeAlias = Callable[["World", str], None]
+A = TypeVar("A", bound=Action)
 
 MAX_PER_CYCLE = 200
 POSTPONE_SECONDS = 30
 _ACTIONS: dict[str, Action] = {}
 
 
-def on_timer(kind: str) -> Callable[[Action], Action]:
+def on_timer(kind: str) -> Callable[[A], A]:
     """Register `(world, subject)` to run when a timer of this kind is due."""
-    return lambda action: _ACTIONS.setdefault(kind, action)
+
+    def register(action: A) -> A:
+        _ACTIONS[kind] = action
+        return action
+
+    return register
 
 
 class Timers:
