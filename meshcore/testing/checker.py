@@ -222,7 +222,8 @@ def one_ending(facts: _Facts) -> Findings:
         if message.answers is not None and message.status not in ("denied", "expired"):
             endings[message.answers].add(message.id)
     for told in facts.history.of(events.Told):
-        if told.ends_request:
+        # A request's recipient is told of a timeout too, which is no second ending.
+        if told.ends_request and told.about in facts.stored and told.who == facts.stored[told.about].sender:
             endings[told.about].add(told.id)
     for request in facts.stored.values():
         if not request.is_request or request.sender not in facts.audit.watched:
