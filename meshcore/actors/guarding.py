@@ -1,14 +1,12 @@
-"""Applies the guards of threads and chains to a conversation."""
+"""Applies the guards of threads to a conversation."""
 
 from ..model.draft import Draft
-from ..model.handles import MESH
-from ..model.ids import issued_thread_id, locate_message, locate_thread
+from ..model.ids import issued_thread_id, locate_thread
 from ..model.profile import Profile
 from ..model.records import Envelope, Thread
-from ..model.refusals import message_not_found, not_a_member
-from ..rules import hops, threads
+from ..model.refusals import not_a_member
+from ..rules import threads
 from . import endings
-from .agent import AgentActor
 from .conversation import ConversationActor
 from .notifying import escalate_guard, figures_of, notify
 from .timers import on_timer
@@ -150,48 +148,3 @@ def _go_on_abandoning(world: World, subject: str) -> None:
     conversation, thread = _timed_thread(world, subject)
     if thread and thread.closed:
         _end_open_requests(world, conversation, thread)
-
-
-def causes_of(
-    world: World, sender: AgentActor, conversation: ConversationActor, draft: Draft, replied: Envelope | None
-) -> list[Envelope]:
-    """The messages that led to this one. An owner's message, and a new chain, have none."""
-    causes = [] if replied is None else [replied]
-    if draft.caused_by is not None and draft.caused_by != draft.reply_to:
-        channel, seq = locate_message(draft.caused_by)
-        source = world.actors.conversation(channel)
-        if source is None or sender.id not in source.everybody() or seq > source.channel.last_seq:
-            raise message_not_found()
-        if cause := source.message(seq):
-            causes.append(cause)
-    if sender.profile.kind == "session" and (read := world.ledger.attention.get(sender.id, conversation.id)):
-        typed = world.ledger.attention.get(sender.id, "")
-        if hops.still_attends(read[0], typed and typed[0], world.now) and (
-            cause := conversation.message(read[1])
-        ):
-            causes.append(cause)
-    return [] if draft.new_chain or sender.profile.kind == "owner" else causes
-
-
-def check_chain(
-    world: World,
-    sender: Profile,
-    recipient: Profile | str,
-    channel: str,
-    count: hops.Hops,
-    causes: list[Envelope],
-) -> None:
-    """`recipient` is a name for a group. A loop is escalated to everybody known to be part of it."""
-    direct = isinstance(recipient, Profile)
-    within_account = isinstance(recipient, Profile) and recipient.account == sender.account
-    if not hops.is_loop(count, world.limits, within_account=within_account):
-        return
-    where = {"channel": channel}
-    sides = [(sender, recipient.handle if isinstance(recipient, Profile) else recipient, where)]
-    if isinstance(recipient, Profile):
-        sides.append((recipient, sender.handle, where))
-    involved = {side[0].id for side in sides} | {MESH}
-    if direct:
-        sides += [(world.profile(c.sender), sender.handle, {}) for c in causes if c.sender not in involved]
-    escalate_guard(world, "loop_detected", sides)
-    raise hops.loop_detected(world.limits)

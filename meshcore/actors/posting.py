@@ -1,16 +1,13 @@
-"""The steps that direct messages and group posts share, and the post itself."""
+"""The steps that direct messages and group posts share."""
 
 from ..model.draft import Draft
 from ..model.ids import issued_thread_id, locate_message, message_id
-from ..model.messages import Receipt
-from ..model.records import Envelope, Mail, Member
-from ..model.refusals import Refusal, invalid, not_a_member
-from ..rules import accepts, admission, allowance, hops
+from ..model.records import Envelope, Mail
+from ..rules import accepts
 from ..rules.images import image_not_found
-from . import endings, guarding, showing
+from . import endings
 from .agent import AgentActor
 from .conversation import ConversationActor
-from .supervisor import Resting
 from .world import World
 
 
@@ -81,61 +78,6 @@ def put_in_mailbox(
         world.waiting.stir(held_key(profile.account))
     recipient.mailbox.add(channel, seq, mail)
     world.waiting.stir(profile.id)
-
-
-def post_to_group(world: World, sender: AgentActor, group: ConversationActor, draft: Draft) -> Receipt:
-    profile = sender.profile
-    if not group.includes(sender.id):
-        raise not_a_member()
-    for field in ("correlation_id", "max_turns", "max_cost", "closes_at"):
-        if getattr(draft, field) is not None:
-            raise invalid(field, "works in direct conversations only; write to one member")
-    envelope, replied = compose(world, sender, group, draft)
-    if envelope.thread_id is not None:
-        guarding.check_pinned(group, envelope.thread_id)
-    causes = guarding.causes_of(world, sender, group, draft, replied)
-    count, backlog_hops = hops.in_group(
-        hops.after(causes, within_account=False), _causing_post(group, draft), group.members[sender.id]
-    )
-    guarding.check_chain(world, profile, group.channel.name or group.id, group.id, count, causes)
-    spending = sender.check_rates(world.limits, world.now)
-    others = [id for id, member in group.members.items() if id != sender.id and member.left_at_seq is None]
-    takers = [taker for id in others if (taker := _taker(world, sender, id, draft))]
-
-    sender.spend(spending, world.now)
-    envelope.hops = count.hops
-    envelope.connected = sum(world.presence.connected(taker.id, world.now) for taker in takers)
-    envelope.waiting = len(takers) - envelope.connected
-    envelope.skipped = len(others) - len(takers)
-    seq = store(world, sender, group, envelope, draft)
-    group.set_member(sender.id, Member(profile.handle, None, seq, count.hops, backlog_hops))
-    for taker in takers:
-        put_in_mailbox(world, taker, group.id, seq, envelope, Mail(profile.account))
-    return showing.receipt(group.id, seq, envelope, duplicate=False)
-
-
-def _causing_post(group: ConversationActor, draft: Draft) -> int | None:
-    cause = draft.reply_to or draft.caused_by
-    channel, seq = locate_message(cause) if cause else (None, 0)
-    return seq if channel == group.id else None
-
-
-def _taker(world: World, sender: AgentActor, id: str, draft: Draft) -> AgentActor | None:
-    """The member, unless a direct message like this post would be refused."""
-    try:
-        member = world.actors.agent(id)
-        to = member.profile
-        if to.removed or admission.is_blocked(sender.profile, to, world.account_settings(to)):
-            return None
-        admission.check_takes_mail(to)
-        accepts.check_accepted(draft, sender.profile, to)
-        allowance.check_listening(to, connected=world.presence.connected(id, world.now))
-        allowance.check_room(to, sender.profile.account, member.mailbox.total, member.mailbox.by_account)
-    except Refusal as refusal:
-        if type(refusal) is not Refusal and not isinstance(refusal, Resting):
-            raise
-        return None
-    return member
 
 
 def _unread(sender: AgentActor, channel: str, draft: Draft) -> int:

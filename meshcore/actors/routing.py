@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from ..model.draft import Draft
 from ..model.handles import account_of
 from ..model.profile import Profile
 from ..model.refusals import Refusal, not_a_member, participant_not_found
@@ -38,6 +39,15 @@ def may_write(
     return not recipient.removed and not admission.is_blocked(sender, recipient, account)
 
 
+def route(world: World, sender: Profile, draft: Draft) -> tuple[Profile | None, ConversationActor]:
+    """The recipient, or None for a group, and the conversation."""
+    if draft.to is not None:
+        return by_address(world, sender, draft.to)
+    conversation = world.conversation(draft.channel or "")
+    is_group = conversation.channel.kind == "group"
+    return None if is_group else _by_channel(world, sender, conversation), conversation
+
+
 def by_address(world: World, sender: Profile, address: str) -> tuple[Profile, ConversationActor]:
     recipient, via_account = resolve(world, sender, address)
     if recipient is not None:
@@ -48,7 +58,7 @@ def by_address(world: World, sender: Profile, address: str) -> tuple[Profile, Co
     raise participant_not_found(_suggestions(world, sender, address))
 
 
-def by_channel(world: World, sender: Profile, conversation: ConversationActor) -> Profile:
+def _by_channel(world: World, sender: Profile, conversation: ConversationActor) -> Profile:
     if sender.id not in conversation.channel.pair:
         raise not_a_member()
     if conversation.channel.kind == "notices":

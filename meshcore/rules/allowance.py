@@ -1,6 +1,5 @@
 """How much may be sent: rates for the sender, and room in the recipient's mailbox."""
 
-from ..model.draft import Draft
 from ..model.handles import MESH
 from ..model.profile import Profile
 from ..model.records import Rate
@@ -23,12 +22,6 @@ def check_rate(rate: Rate, limit: int, now: float, whose: str) -> None:
         )
 
 
-def cannot_wait(deadline: float | None, now: float) -> bool:
-    """Whether a request would be over before the rates start again. Its answer is then let through:
-    there is one answer at most for each request, and the requests have been through the rates already."""
-    return deadline is not None and deadline <= (now // 60 + 1) * 60 + 1
-
-
 def spend(rate: Rate, now: float) -> None:
     minute = int(now // 60)
     rate.used = rate.used + 1 if rate.minute == minute else 1
@@ -41,12 +34,6 @@ def check_listening(recipient: Profile, *, connected: bool) -> None:
             "nobody_listening",
             f"{recipient.handle} takes messages only while it is running, and it is not. Send again when it is.",
         )
-
-
-def is_owed(draft: Draft, acknowledged: str | None) -> bool:
-    """A reply that commits with the ack of the message it replies to gets in, as answers do. The recipient
-    brought it on itself, and if it had to wait, two full agents would wait for each other for ever."""
-    return acknowledged is not None and draft.reply_to == acknowledged
 
 
 def check_room(recipient: Profile, sender_account: str, total: int, by_account: dict[str, int]) -> None:

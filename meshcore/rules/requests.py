@@ -26,6 +26,9 @@ class Role(Enum):
     REPEATED_ANSWER = auto()
 
 
+REPEATS = Role.REPEATED_REQUEST, Role.REPEATED_ANSWER
+
+
 def is_request(envelope: Envelope) -> bool:
     return envelope.correlation_id is not None and envelope.answers_seq is None and envelope.final
 
@@ -66,6 +69,11 @@ def role(draft: Draft, sender: Profile, request: Request | None) -> Role:
     if request.answer_seq is not None:
         return Role.REPEATED_ANSWER if explicit else Role.PLAIN
     return Role.ANSWER if draft.final else Role.PROGRESS
+
+
+def check_can_be_awaited(role: Role) -> None:
+    if role not in (Role.REQUEST, Role.REPEATED_REQUEST):
+        raise invalid("correlation_id", "belongs to the other side's request; give yours a new one")
 
 
 def check_answerable(request: Request) -> None:
