@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
+import attrs
+
 from ..model import views
+from ..model.messages import Message
 from ..model.profile import Profile
-from ..model.records import Mail, Status
+from ..model.records import Envelope, Mail, Status
 from ..model.refusals import not_a_member
-from ..rules import access, leases
+from ..rules import accepts, access, leases, tasks
 from . import showing
 from .conversation import ConversationActor
 from .mailbox import lane_scope
@@ -56,6 +59,16 @@ def mail_of(world: World, recipient: str, channel: str, seq: int) -> Mail | None
     """How a message stands with a recipient, without starting its actor."""
     scope = lane_scope(recipient, channel)
     return world.ledger.mail.get(scope, seq) or world.ledger.shelved.get(scope, seq)
+
+
+def shown_to(world: World, viewer: Profile, channel: str, seq: int, envelope: Envelope) -> Message:
+    """A message that is looked up. An agent sees the place of one that awaits approval, but not its content."""
+    message = showing.message(channel, seq, envelope)
+    if accepts.needs_confirmation(envelope.type, viewer):
+        mail = mail_of(world, viewer.id, channel, seq)
+        if mail is not None and not tasks.may_see(mail):
+            return attrs.evolve(message, text=None, data=None, mentions=[], images=[], status=mail.state)
+    return message
 
 
 def status_of(world: World, recipient: str, mail: Mail) -> Status:

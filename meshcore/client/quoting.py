@@ -23,6 +23,7 @@ _OPTIONAL = (
     "correlation_id",
     "deadline",
     "cost",
+    "status",
     "images",
     "text",
     "data",

@@ -94,7 +94,7 @@ def nothing_lost(facts: _Facts) -> Findings:
         kept = facts.stored.get(sent.id)
         if kept is None:
             yield f"{sent.id} was confirmed to {sent.who}, and is gone", [sent.id]
-        elif kept.sender != sent.who or sent.digest not in (None, kept.digest):
+        elif kept.sender != sent.who or (kept.digest and sent.digest not in (None, kept.digest)):
             yield f"{sent.id} is not the message that was confirmed to {sent.who}", [sent.id]
     for seen in facts.deliveries:
         kept = facts.stored.get(seen.id)

@@ -102,7 +102,8 @@ class Stored(_Event):
     recipient: str | None
     """Unset in a group."""
     client_id: str
-    digest: str
+    digest: str | None
+    """None if it was read as an agent whose owner has not approved it."""
     sent_at: float
     status: str | None
     last_outcome: str | None = None

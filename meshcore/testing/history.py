@@ -215,6 +215,7 @@ def _fill_in(sent: events.Sent, send: Command[Any], receipt: Receipt) -> None:
 
 def _stored(letter: Letter, at: float) -> events.Stored:
     message = letter.message
+    withheld = message.status in ("held", "denied", "expired") and message.text is message.data is None
     return events.Stored(
         at,
         message.id,
@@ -223,7 +224,7 @@ def _stored(letter: Letter, at: float) -> events.Stored:
         message.sender,
         letter.recipient,
         message.client_id,
-        digest(message.text, message.data),
+        None if withheld else digest(message.text, message.data),
         message.sent_at.timestamp(),
         message.status,
         last_outcome=letter.attempts[-1].outcome if letter.attempts else None,

@@ -130,3 +130,23 @@ async def test_a_held_answer_does_not_keep_ask_past_its_timeout(stage, mesh):
         still_asking = bool(nursery.child_tasks)
         nursery.cancel_scope.cancel()
     assert not still_asking
+
+
+async def test_an_agent_cannot_look_up_what_its_owner_has_not_approved(mesh):
+    buyer, seller = await pair(mesh, confirm=["refund"])
+    owner = await mesh.account("shop")
+    held, denied, approved = [
+        await buyer.send(seller.handle, f"Refund {number}", type="refund", data=number) for number in range(3)
+    ]
+    await owner.deny(denied.id)
+    await owner.approve(approved.id)
+    for found in (
+        await seller.history(held.channel),
+        [await seller.message(receipt.id) for receipt in (held, denied, approved)],
+        [letter.message for letter in await seller.transcript(channel=held.channel)],
+    ):
+        assert [(each.text, each.data) for each in found] == [(None, None), (None, None), ("Refund 2", 2)]
+        assert [each.status for each in found[:2]] == ["held", "denied"]
+    assert [line.get("text") async for line in seller.export()] == [None, None, None, "Refund 2"]
+    for viewer in (buyer, owner):
+        assert [each.data for each in await viewer.history(held.channel)] == [0, 1, 2]

@@ -15,7 +15,7 @@ from .. import guarding, showing
 from ..agent import AgentActor
 from ..calls import Parked, handles
 from ..conversation import ConversationActor
-from ..viewing import Sight, describe, mail_of, sight, status_of, visible
+from ..viewing import Sight, describe, mail_of, shown_to, sight, status_of, visible
 from ..world import World
 from .threads import conversation_of
 
@@ -67,7 +67,7 @@ def history(world: World, me: AgentActor, command: History) -> list[Message] | P
         rows = _after(world, seen, _seq_at(command.after, channel), command.last)
     if not rows and command.after is not None and world.may_wait(command.wait):
         return world.park(channel)
-    return [showing.message(channel, seq, envelope) for seq, envelope in rows]
+    return [shown_to(world, me.profile, channel, seq, envelope) for seq, envelope in rows]
 
 
 def _seq_at(position: int | str, channel: str) -> int:
@@ -85,7 +85,7 @@ def get_message(world: World, me: AgentActor, command: GetMessage) -> Message:
     envelope = seen.conversation.message(seq) if seen and seq <= seen.up_to_seq else None
     if seen is None or envelope is None:
         raise message_not_found()
-    message = showing.message(channel, seq, envelope)
+    message = shown_to(world, me.profile, channel, seq, envelope)
     message.status = _status(world, seen.conversation, seq, envelope)
     return message
 
@@ -142,7 +142,7 @@ def transcript(world: World, me: AgentActor, command: Transcript) -> views.Page[
 def _letter(
     world: World, me: AgentActor, conversation: ConversationActor, seq: int, envelope: Envelope
 ) -> views.Letter:
-    message = showing.message(conversation.id, seq, envelope)
+    message = shown_to(world, me.profile, conversation.id, seq, envelope)
     if conversation.channel.kind != "direct":
         return showing.letter(message, None, None, with_errors=False)
     recipient = world.profile(conversation.peer_of(envelope.sender))
@@ -171,7 +171,7 @@ def export(world: World, me: AgentActor, command: Export) -> views.ExportPage:
         budget -= showing.size(envelope)
         if budget < 0 and messages:
             break
-        messages.append(showing.message(channel, seq, envelope))
+        messages.append(shown_to(world, profile, channel, seq, envelope))
     cursor = f"{channel}:{messages[-1].seq}" if messages and messages[-1].seq < seen.up_to_seq else channel
     return views.ExportPage(None if within else describe(world, profile, seen.conversation), messages, cursor)
 

@@ -17,7 +17,7 @@ from .. import guarding, showing
 from ..agent import AgentActor
 from ..calls import handles
 from ..offering import Offer
-from ..viewing import mail_of, sight, status_of, visible
+from ..viewing import mail_of, shown_to, sight, status_of, visible
 from ..world import World
 from .history import history, peek
 from .settling import ack
@@ -107,7 +107,7 @@ def _preview(world: World, me: AgentActor, subject: AgentActor, id: str) -> over
         channel.name,
         _pair(world, channel),
         showing.moment(envelope.sent_at if envelope else channel.last_at),
-        None if envelope is None else showing.message(id, seen.up_to_seq, envelope),
+        None if envelope is None else shown_to(world, me.profile, id, seen.up_to_seq, envelope),
         _queued(subject, id),
     )
 
@@ -124,7 +124,7 @@ def get_excerpt(world: World, me: AgentActor, command: overview.GetExcerpt) -> o
     for id in sorted(answered - {message.id for message in messages}):
         seq = locate_message(id)[1]
         if envelope := conversation.message(seq):
-            quoted.append(showing.message(conversation.id, seq, envelope))
+            quoted.append(shown_to(world, me.profile, conversation.id, seq, envelope))
     threads = []
     if conversation.channel.kind == "direct":
         # A handle names one member of a pair, even after either is removed.
