@@ -77,11 +77,18 @@ def status_of(world: World, recipient: str, mail: Mail) -> Status:
 
 def describe(world: World, viewer: Profile, conversation: ConversationActor) -> views.Conversation:
     channel, peer = conversation.channel, None
+    members = [world.profile(id) for id in conversation.everybody()]
+    last_seq, last_at = channel.last_seq, channel.last_at
+    own = [member for member in members if access.oversees(viewer, member)]
+    if channel.kind == "group" and own and not any(conversation.includes(member.id) for member in own):
+        # Who is in a group, and how busy it is, are no business of those who have left it.
+        members, last_seq = own, max(conversation.members[member.id].left_at_seq or 0 for member in own)
+        if last_seen := conversation.message(last_seq):
+            last_at = last_seen.sent_at
     present: list[str] = []
     left: list[str] = []
-    for id in conversation.everybody():
-        profile = world.profile(id)
-        (present if conversation.includes(id) and not profile.removed else left).append(profile.handle)
+    for member in members:
+        (present if conversation.includes(member.id) and not member.removed else left).append(member.handle)
     if channel.kind == "direct" and viewer.id in channel.pair:
         peer = world.profile(conversation.peer_of(viewer.id)).handle
     tally = world.ledger.tallies.get(viewer.id, channel.id)
@@ -90,8 +97,8 @@ def describe(world: World, viewer: Profile, conversation: ConversationActor) -> 
         channel.kind,
         sorted(present),
         sorted(left),
-        channel.last_seq,
-        showing.moment(channel.last_at),
+        last_seq,
+        showing.moment(last_at),
         tally.unread if tally else 0,
         peer,
         channel.name,

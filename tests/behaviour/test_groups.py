@@ -251,3 +251,27 @@ async def test_a_router_does_not_tell_the_whole_group_that_a_post_is_not_for_it(
         await stage.settle()
     assert texts(await host.history(NEWS)) == ["Announcement"]
     assert (await host.status(sent.id), await notices(host)) == ("acknowledged", [])
+
+
+async def test_a_former_members_account_learns_nothing_new_about_the_group(stage, mesh):
+    host, visitor = await group(mesh, "globex/visitor")
+    await host.send(channel=NEWS, text="before")
+    await host.expel(NEWS, "globex/visitor")
+    owner = await mesh.account("globex")
+    known = await owner.conversations(of="globex/visitor"), [line async for line in visitor.export()]
+    await stage.advance(1)
+    await mesh.agent("acme/secret")
+    await host.invite(NEWS, "acme/secret")
+    await host.send(channel=NEWS, text="after")
+    assert (
+        await owner.conversations(of="globex/visitor"),
+        [line async for line in visitor.export()],
+    ) == known
+
+
+async def test_a_member_cannot_bring_back_somebody_whom_the_creator_blocks(mesh):
+    host, friend, _ = await group(mesh, "initech/friend", "globex/visitor", visibility="public")
+    await host.expel(NEWS, "globex/visitor")
+    await mesh.configure("acme/host", blocked=["globex"])
+    with refused("participant_not_found"):
+        await friend.invite(NEWS, "globex/visitor")

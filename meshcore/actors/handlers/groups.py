@@ -67,6 +67,9 @@ def invite(world: World, me: AgentActor, command: Invite) -> None:
     if invitee is None or not routing.may_write(world, me.profile, invitee, None, via_account):
         raise participant_not_found()
     if not group.includes(invitee.id):
+        creator = world.profile(group.channel.creator or me.id)
+        if not access.oversees(me.profile, creator) and _is_kept_out(world, invitee, creator):
+            raise participant_not_found()
         _check_room(world, group)
         if invitee.account != me.profile.account:  # It reaches somebody else, as a message would.
             me.spend(me.check_rates(world.limits, world.now), world.now)
@@ -112,7 +115,11 @@ def _may_join(world: World, profile: Profile, group: ConversationActor) -> bool:
     creator = world.profile(group.channel.creator)
     if access.oversees(profile, creator):
         return True
-    return group.channel.open and not admission.is_blocked(profile, creator, world.account_settings(creator))
+    return group.channel.open and not _is_kept_out(world, profile, creator)
+
+
+def _is_kept_out(world: World, profile: Profile, creator: Profile) -> bool:
+    return admission.is_blocked(profile, creator, world.account_settings(creator))
 
 
 def _check_room(world: World, group: ConversationActor) -> None:
