@@ -30,13 +30,10 @@ def may_write(
     conversation: ConversationActor | None,
     via_account: bool,
 ) -> bool:
-    """Admission is judged only at opening. After that, only a block keeps a sender out."""
-    if sender.account == recipient.account:
-        return not recipient.removed
-    account = world.account_settings(recipient)
-    if conversation is None or conversation.channel.absent:
-        return admission.admits(sender, recipient, account, via_account=via_account)
-    return not recipient.removed and not admission.is_blocked(sender, recipient, account)
+    opening = conversation is None or bool(conversation.channel.absent)
+    # An account's settings never bear on its own members, so those sends skip the look-up.
+    account = recipient.settings if sender.account == recipient.account else world.account_settings(recipient)
+    return admission.may_write(sender, recipient, account, opening=opening, via_account=via_account)
 
 
 def route(world: World, sender: Profile, draft: Draft) -> tuple[Profile | None, ConversationActor]:

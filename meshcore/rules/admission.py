@@ -14,11 +14,11 @@ def is_listed(sender: Profile, entries: list[str]) -> bool:
 
 def is_blocked(sender: Profile, recipient: Profile, account: Settings) -> bool:
     """`account` is the recipient's. A block holds even in an open conversation."""
+    if sender.account == recipient.account:
+        return False
     blocked = recipient.settings.blocked + account.blocked
     # Anybody can claim a global name, so one may keep a sender out but never let one in.
-    return sender.account != recipient.account and (
-        is_listed(sender, blocked) or sender.settings.name in blocked
-    )
+    return is_listed(sender, blocked) or sender.settings.name in blocked
 
 
 def admits(sender: Profile, recipient: Profile, account: Settings, *, via_account: bool = False) -> bool:
@@ -33,6 +33,15 @@ def admits(sender: Profile, recipient: Profile, account: Settings, *, via_accoun
     if isinstance(settings.admits, list):
         return is_listed(sender, settings.admits)
     return settings.admits == "anyone" or sender.account in account.team
+
+
+def may_write(
+    sender: Profile, recipient: Profile, account: Settings, *, opening: bool, via_account: bool
+) -> bool:
+    """Admission is judged only at opening. After that, only a block keeps a sender out."""
+    if opening:
+        return admits(sender, recipient, account, via_account=via_account)
+    return not recipient.removed and not is_blocked(sender, recipient, account)
 
 
 def account_answerer(sender: Profile, account: Settings) -> str | None:

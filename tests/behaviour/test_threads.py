@@ -181,6 +181,14 @@ async def test_only_an_owner_reopens_a_thread_and_the_new_limits_hold(mesh):
     assert (thread.turns, thread.closed) == (4, "turn_limit")
 
 
+async def test_new_limits_hold_for_a_thread_that_is_still_open(mesh):
+    buyer, seller = await pair(mesh)
+    receipt = await converse(buyer, seller, "a", "b", max_turns=3)
+    owner = await mesh.account("acme")
+    assert (await owner.reopen("job", channel=receipt.channel)).max_turns == 3
+    assert (await owner.reopen("job", channel=receipt.channel, max_turns=9)).max_turns == 9
+
+
 async def test_a_thread_reopened_after_its_closing_time_closes_at_the_new_one(stage, mesh):
     buyer, seller = await pair(mesh)
     receipt = await converse(buyer, seller, "a", closes_at=later(stage, 4))

@@ -6,8 +6,8 @@ from ...model.ids import random_id
 from ...model.profile import Profile
 from ...model.queries import Groups
 from ...model.records import Channel
-from ...model.refusals import Refusal, not_a_member, participant_not_found, too_large
-from ...rules import access, admission
+from ...model.refusals import Refusal, not_a_member, participant_not_found
+from ...rules import groups as membership
 from .. import routing
 from ..agent import AgentActor
 from ..calls import handles
@@ -53,7 +53,7 @@ def join(world: World, me: AgentActor, command: Join) -> views.Conversation:
     if not group.includes(me.id):
         if not _may_join(world, me.profile, group):
             raise not_a_member()
-        _check_room(world, group)
+        membership.check_room(group.members.values(), world.limits)
         group.admit(me.profile)
     return describe(world, me.profile, group)
 
@@ -68,9 +68,9 @@ def invite(world: World, me: AgentActor, command: Invite) -> None:
         raise participant_not_found()
     if not group.includes(invitee.id):
         creator = world.profile(group.channel.creator or me.id)
-        if not access.oversees(me.profile, creator) and _is_kept_out(world, invitee, creator):
+        if not membership.may_invite(me.profile, invitee, creator, world.account_settings(creator)):
             raise participant_not_found()
-        _check_room(world, group)
+        membership.check_room(group.members.values(), world.limits)
         if invitee.account != me.profile.account:  # It reaches somebody else, as a message would.
             me.spend(me.check_rates(world.limits, world.now), world.now)
         group.admit(invitee)
@@ -83,9 +83,7 @@ def invite(world: World, me: AgentActor, command: Invite) -> None:
 @handles(Expel)
 def expel(world: World, me: AgentActor, command: Expel) -> None:
     group = visible(world, me.profile, command.channel).conversation
-    creator = group.channel.creator
-    if creator is None or not access.oversees(me.profile, world.profile(creator)):
-        raise Refusal("forbidden", "Only a group's creator, or the creator's owner, can take a member out.")
+    membership.check_may_expel(me.profile, _creator(world, group))
     member = world.named(command.handle)
     if member is None or member.id not in group.members:
         raise participant_not_found()
@@ -110,19 +108,11 @@ def groups(world: World, me: AgentActor, command: Groups) -> views.Page[views.Gr
 
 
 def _may_join(world: World, profile: Profile, group: ConversationActor) -> bool:
-    if group.channel.creator is None:
-        return False
-    creator = world.profile(group.channel.creator)
-    if access.oversees(profile, creator):
-        return True
-    return group.channel.open and not _is_kept_out(world, profile, creator)
+    creator = _creator(world, group)
+    return creator is not None and membership.may_join(
+        profile, group.channel, creator, world.account_settings(creator)
+    )
 
 
-def _is_kept_out(world: World, profile: Profile, creator: Profile) -> bool:
-    return admission.is_blocked(profile, creator, world.account_settings(creator))
-
-
-def _check_room(world: World, group: ConversationActor) -> None:
-    limit = world.limits.group_members
-    if limit is not None and sum(member.left_at_seq is None for member in group.members.values()) >= limit:
-        raise too_large("members", f"{limit:,}", "Start another group")
+def _creator(world: World, group: ConversationActor) -> Profile | None:
+    return None if group.channel.creator is None else world.profile(group.channel.creator)

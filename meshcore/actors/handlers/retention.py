@@ -5,7 +5,7 @@ import attrs
 from ...model.commands import Command
 from ...model.ids import issued_thread_id, message_id
 from ...model.records import Envelope
-from ...rules import requests
+from ...rules import retention
 from .. import endings
 from ..calls import unauthenticated
 from ..conversation import ConversationActor
@@ -60,24 +60,16 @@ def _sweep(world: World, position: str) -> None:
 
 
 def _is_needed(world: World, conversation: ConversationActor, seq: int, envelope: Envelope) -> bool:
-    """Unacknowledged mail, listed dead letters and open requests stay, however old."""
-    request = endings.request_of(world, conversation.id, envelope)
-    if request is not None and requests.is_open(request):
-        return True
-    if request is not None and request.answer_seq is not None:  # An uncollected answer is found through it.
-        answer = mail_of(world, request.sender, conversation.id, request.answer_seq)
-        if answer is not None and answer.state in ("waiting", "held"):
+    channel, id = conversation.id, message_id(conversation.id, seq)
+    if request := endings.request_of(world, channel, envelope):
+        answer = mail_of(world, request.sender, channel, request.answer_seq) if request.answer_seq else None
+        if retention.keeps_request(request, answer):
             return True
-    for id in conversation.everybody():
-        mail = mail_of(world, id, conversation.id, seq)
-        if mail is not None and mail.state in ("waiting", "held"):
-            return True
-        row = endings.shelf_item(id, message_id(conversation.id, seq))
-        if (
-            mail is not None
-            and mail.state == "dead"
-            and world.ledger.dead.get(world.profile(id).account, row)
-        ):
+    for recipient in conversation.everybody():
+        mail = mail_of(world, recipient, channel, seq)
+        row = world.profile(recipient).account, endings.shelf_item(recipient, id)
+        listed = mail is not None and mail.state == "dead" and bool(world.ledger.dead.get(*row))
+        if retention.is_unsettled(mail, listed_as_dead=listed):
             return True
     return False
 

@@ -59,8 +59,8 @@ def close_thread(world: World, me: AgentActor, command: CloseThread) -> views.Th
 def reopen_thread(world: World, me: AgentActor, command: ReopenThread) -> views.ThreadState:
     access.check_owner(me.profile)
     conversation, thread = _find(world, me, command.thread_id, command.channel)
-    if thread.closed is not None:
-        members = guarding.members_of(world, conversation)
+    was_closed, members = thread.closed is not None, guarding.members_of(world, conversation)
+    if was_closed or (command.max_turns, command.max_cost, command.closes_at) != (None, None, None):
         threads.reopen(
             thread,
             me.profile.account,
@@ -73,6 +73,7 @@ def reopen_thread(world: World, me: AgentActor, command: ReopenThread) -> views.
         )
         world.ledger.threads.put(conversation.id, thread.id, thread)
         guarding.set_closing_time(world, conversation, thread)
+    if was_closed:
         for member, peer in zip(members, reversed(members), strict=True):
             data = {"peer": peer.handle, "channel": conversation.id, "thread_id": thread.id}
             notify(world, member, "thread.reopen", "An owner has reopened the thread.", data)
