@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 from random import Random, SystemRandom
+from time import perf_counter
 from typing import Any
 
-import outcome
 import trio
 
 from ..model.commands import Command, Detach, Turn, undo
@@ -18,6 +18,7 @@ from ..model.views import NOBODY, Caller
 from ..rules import edge
 from ..store.contract import Commit, Store, StoreError, Waits
 from ..store.ledger import Ledger
+from . import offloading
 from .calls import Call
 from .cycle import Abandon, CloseLink, Cycle
 from .handlers.retention import StartRetention
@@ -25,6 +26,8 @@ from .world import World
 
 MAX_QUEUED = 200_000
 PER_CYCLE = {Turn.IN_ORDER: 2_048, Turn.LAST: 2_048, Turn.SPARINGLY: 2}
+PATIENCE_SECONDS = 0.001
+QUIET_BATCH = 4
 LONGEST_SLEEP_SECONDS = 30
 """Bounds how late a timer is after the wall clock jumps, or the machine sleeps."""
 
@@ -46,6 +49,7 @@ class Node:
         self._prodded = False
         self._closing = False
         self._clock_offset = 0.0
+        self._last_wait_seconds = inf
         self._caught_up: trio.Event | None = None
 
     def submit(self, call: Call) -> None:
@@ -96,14 +100,12 @@ class Node:
             self._refuse([*self.world.waiting, *(call for queue in self._queues for call in queue)], Closed)
 
     async def in_thread(self, work: Callable[[], Any]) -> Any:
-        """Run a store's slow call, at half the cost of `trio.to_thread.run_sync`. It cannot be cancelled."""
-        task, token = trio.lowlevel.current_task(), trio.lowlevel.current_trio_token()
-
-        def report(result: outcome.Outcome[Any]) -> None:
-            token.run_sync_soon(trio.lowlevel.reschedule, task, result)
-
-        trio.lowlevel.start_thread_soon(work, report, "meshcore commit")
-        return await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
+        """Run a store's slow call. A quiet node on a fast disk waits for it, for a millisecond at most."""
+        started = perf_counter()
+        is_brief = self._last_wait_seconds < PATIENCE_SECONDS and len(self._cycle.done) <= QUIET_BATCH
+        result = await offloading.in_thread(work, PATIENCE_SECONDS if is_brief else 0)
+        self._last_wait_seconds = perf_counter() - started
+        return result
 
     async def _loop(self) -> None:
         pause = 0.0

@@ -24,7 +24,7 @@ _PRAGMAS = (
     "fullfsync = ON",  # On macOS a plain fsync stops at the drive's cache.
     "secure_delete = FAST",  # Some builds would otherwise write zeros over every dropped journal page.
     "cache_size = -32768",
-    "journal_size_limit = 33554432",
+    "journal_size_limit = 4194304",  # After a large commit, the log goes back to its usual size.
 )
 _ADVICE = {
     sqlite3.SQLITE_FULL: "The disk is full. Free some space; nothing confirmed is lost.",
