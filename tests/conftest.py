@@ -1,4 +1,6 @@
 import os
+import signal
+import threading
 
 import psycopg
 import pytest
@@ -35,3 +37,9 @@ def postgres_url(_reused_database):
     with psycopg.connect(_reused_database, autocommit=True) as db:
         db.execute("DROP SCHEMA IF EXISTS meshcore CASCADE")
     return _reused_database
+
+
+def pytest_configure():
+    # A run started in the background ignores SIGINT, and so would every process that a test starts.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
