@@ -8,7 +8,7 @@ from importlib import import_module
 # A target is `module:name` in commands/, where the name is a function or a typer app (`app` if left out).
 SECTIONS = {
     "Run a mesh": {
-        "serve": ("serve:serve", "Run the server"),
+        "serve": ("serve:main", "Run the server"),
         "stop": ("serve:stop", "Stop the server that runs for this home"),
         "doctor": ("doctor:doctor", "Send a real message, and explain whatever is wrong"),
         "backup": ("backups:backup", "Copy the database while the server runs"),
@@ -89,7 +89,7 @@ def _run(name: str, arguments: list[str]) -> None:
     finally:
         gc.freeze()
         gc.enable()
-    if name == "hook" and hasattr(module, "main"):
+    if name in ("hook", "serve"):  # These two do without typer.
         sys.exit(module.main(arguments))
 
     from .running import run

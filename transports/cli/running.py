@@ -1,15 +1,15 @@
-"""Running one subcommand under typer, and reporting what went wrong in a line."""
+"""Running one subcommand under typer."""
 
 import inspect
-import io
-import sys
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import typer
 
 from meshcore.model.refusals import Refusal
+
+from .failures import fail, reporting_failures
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,28 +37,10 @@ def run(target: typer.Typer | Callable[..., Any], name: str, arguments: list[str
     verbs, first = getattr(command, "commands", ()), next(iter(arguments), "-")
     if verb and first not in (*verbs, "--help", "-h"):
         if verb == "list" and not first.startswith("-"):  # `agent ls` must not list the account `ls`.
-            _fail(f"`meshcore {name}` has no command {first!a}. It has {', '.join(sorted(verbs))}.", status=2)
+            fail(f"`meshcore {name}` has no command {first!a}. It has {', '.join(sorted(verbs))}.", status=2)
         arguments = [verb, *arguments]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
+    with reporting_failures():
         command.main(arguments, f"meshcore {name}", help_option_names=["--help", "-h"], max_content_width=110)
-    except Refusal as refusal:
-        wait = f" (retry_after: {refusal.retry_after:.0f} s)" if refusal.retry_after else ""
-        _fail(f"{refusal}{wait}")
-    except OSError as error:
-        if isinstance(error, BrokenPipeError):
-            raise
-        _fail(f"Cannot use {error.filename}: {error.strerror}." if error.filename else str(error))
-
-
-def _fail(problem: str, status: int = 1) -> NoReturn:
-    from meshcore.client.quoting import printable
-
-    from .logs import scrub
-
-    print(printable(scrub(problem)), file=sys.stderr)
-    sys.exit(status)
 
 
 def _on_trio(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,50 +1,53 @@
 """Starting and stopping the server."""
 
+import argparse
 import os
 import signal
 import time
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from .. import local
+from ..failures import reporting_failures
 
 
-def serve(
-    db: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PATH|URL", help="A file or a postgresql:// URL. [default: mesh.db in the home]"
-        ),
-    ] = None,
-    bind: Annotated[
-        str | None,
-        typer.Option(metavar="HOST:PORT", help="Port 0 takes a free one. [default: 127.0.0.1:7411]"),
-    ] = None,
-    participant_rate: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Sends a minute by one participant; 0 lifts it.")
-    ] = None,
-    account_rate: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Sends a minute by one account; 0 lifts it.")
-    ] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A TOML file. [default: config.toml in the home]")
-    ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Use the last start's options and port.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Print the settings as JSON, and stop.")] = False,
-) -> None:
-    """Run the server, until Ctrl-C or SIGTERM. Its state lives in $MESHCORE_HOME."""
+def _count(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    about = "Run the server, until Ctrl-C or SIGTERM. Its state lives in $MESHCORE_HOME."
+    parser = argparse.ArgumentParser("meshcore serve", description=about, allow_abbrev=False)
+    add = parser.add_argument
+    add("--db", metavar="PATH|URL", help="A file or a postgresql:// URL. [default: mesh.db in the home]")
+    add("--bind", metavar="HOST:PORT", help="Port 0 takes a free one. [default: 127.0.0.1:7411]")
+    add("--participant-rate", type=_count, metavar="N", help="Sends a minute by one participant; 0 lifts it.")
+    add("--account-rate", type=_count, metavar="N", help="Sends a minute by one account; 0 lifts it.")
+    add("--config", type=Path, metavar="FILE", help="A TOML file. [default: config.toml in the home]")
+    add("--resume", action="store_true", help="Use the last start's options and port.")
+    add("--check", action="store_true", help="Print the settings as JSON, and stop.")
+    return parser
+
+
+def main(argv: list[str]) -> None:
+    """On argparse, since typer would stay in the server's memory for good, and takes 15 MiB of it."""
+    with reporting_failures():
+        _serve(_parser().parse_args(argv))
+
+
+def _serve(arguments: argparse.Namespace) -> None:
     given = {
-        "db": db,
-        "folder": None if db is None else os.getcwd(),
-        "bind": bind,
-        "participant_per_minute": participant_rate,
-        "account_per_minute": account_rate,
-        "config": config and str(config.expanduser().resolve()),
+        "db": arguments.db,
+        "folder": None if arguments.db is None else os.getcwd(),
+        "bind": arguments.bind,
+        "participant_per_minute": arguments.participant_rate,
+        "account_per_minute": arguments.account_rate,
+        "config": arguments.config and str(arguments.config.expanduser().resolve()),
     }
     options = {name: value for name, value in given.items() if value is not None}
-    if check:
+    if arguments.check:
         _print_settings(options)
         return
     os.umask(0o077)
@@ -52,7 +55,7 @@ def serve(
     with local.claim():
         from .. import server
 
-        server.run(options, resume=resume)
+        server.run(options, resume=arguments.resume)
 
 
 def stop() -> None:
