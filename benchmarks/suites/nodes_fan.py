@@ -11,9 +11,10 @@ STEADY_SECONDS = 20
 suite = Suite(
     title="Fan across two nodes",
     about="""
-        The fan over the stream, with the senders on one `meshcore serve` and the receivers on another. Both, their
-        PostgreSQL and the client share the machine. The baseline is one server on SQLite. The open loop's latency
-        runs from when a send was due to its handler. CPU is for each message; the server's is that of both nodes.
+        The fan over the stream, with the senders on one `meshcore serve` and the receivers on another. Both,
+        their PostgreSQL and the client share the machine, and PostgreSQL's log segments exist already, as on a
+        server that has run for a while. The baseline is one server on SQLite. The open loop's latency runs from
+        when a send was due to its handler. CPU is for each message; the server's is that of both nodes.
     """,
     metrics=[*stream_fan.suite.metrics, Metric("database_cpu_us", "PostgreSQL CPU, µs")],
     targets=[

@@ -8,6 +8,7 @@ from time import perf_counter
 
 import anyio
 import psutil
+import psycopg
 from attrs import frozen
 
 from meshcore import Agent, open_mesh
@@ -19,6 +20,7 @@ from .streamed import SERVE, Served
 from .timing import WrongResult, hide_from_collector
 
 READ_AT_ONCE = 50
+LOG_SEGMENTS = 12
 
 
 @frozen
@@ -41,6 +43,7 @@ async def two_nodes(folder: Path, on_one: Sequence[str], on_other: Sequence[str]
         raise Unavailable("PostgreSQL is not installed: install your system's `postgresql` package")
     with ExitStack() as running:
         database = running.enter_context(throwaway(parent=folder))
+        _recycle_log(database.url())
         nodes = []
         for handles in (on_one, on_other):
             async with open_mesh(database.url()) as mesh:
@@ -52,6 +55,14 @@ async def two_nodes(folder: Path, on_one: Sequence[str], on_other: Sequence[str]
             process = running.enter_context(server(*command, port=port, env=home))
             nodes.append(Served(f"http://127.0.0.1:{port}", process.pid, tokens))
         yield Pair(nodes[0], nodes[1], int((database.folder / "data/postmaster.pid").read_text().split()[0]))
+
+
+def _recycle_log(url: str) -> None:
+    """A new server stops to create each log segment. One that has run for a while reuses them."""
+    with psycopg.connect(url, autocommit=True) as db:
+        for _ in range(LOG_SEGMENTS):
+            db.execute("SELECT pg_logical_emit_message(false, 'bench', ''), pg_switch_wal()")
+        db.execute("CHECKPOINT")
 
 
 class HotMailbox:

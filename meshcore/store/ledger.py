@@ -95,8 +95,11 @@ class Ledger:
         self.position = -1
         self.blobs: dict[str, bytes | None] = {}
         self.staging.rows = {}
-        self._seal()
-        self._drop_sealed()
+        self._rows = self._bytes = 0
+        self._sealed_at = self._unfiled = None
+        self._litter: list[dict[Any, Any]] = []
+        for table in self.tables.values():
+            table.forget()
 
     def begin(self) -> tuple[float, list[Change] | None]:
         """The time, and what other nodes changed; None if the picture had to be built afresh."""
@@ -141,6 +144,7 @@ class Ledger:
         return commit
 
     def committed(self, commit: Commit) -> None:
+        del self._litter[-max(1, len(self._litter) // 16) :]
         if commit.filed is not None:
             self._drop_sealed()
 
@@ -173,8 +177,8 @@ class Ledger:
         self._rows = self._bytes = 0
 
     def _drop_sealed(self) -> None:
-        for table in self.tables.values():
-            table.drop_sealed()
+        # Freeing so many records at once would hold up a cycle, so the next commits each free a part.
+        self._litter = [rows for table in self.tables.values() for rows in table.drop_sealed().values()]
         self._sealed_at = self._unfiled = None
 
     def _sealed_in_order(self) -> Iterator[_Run]:

@@ -108,14 +108,27 @@ class Table(Generic[K, V]):
         )
         return merge(((item, changed[item]) for item in live), filed)
 
-    def drop_sealed(self) -> None:
-        """The sealed changes are in the store now."""
-        self.sealed = defaultdict(dict)
+    def forget(self) -> None:
+        self.recent, self.sealed = defaultdict(dict), defaultdict(dict)
         self._cache, self._ahead = {}, {}
 
+    def drop_sealed(self) -> Changes:
+        """The sealed changes are in the store now. What was cached before them is no longer hidden."""
+        dropped, self.sealed, self._ahead = self.sealed, defaultdict(dict), {}
+        if self._cached and len(self._cache) < MAX_CACHED:
+            self._cache.update(
+                ((scope, item), row) for scope in dropped for item, row in dropped[scope].items()
+            )
+        else:
+            self._cache = {}
+        return dropped
+
     def seal(self) -> None:
-        for scope, items in self.recent.items():
-            self.sealed[scope].update(items)
+        if self.sealed:
+            for scope, items in self.recent.items():
+                self.sealed[scope].update(items)
+        else:
+            self.sealed = self.recent
         self.recent = defaultdict(dict)
 
     def _fetch(self, key: Key) -> V | None:
