@@ -90,10 +90,15 @@ async def test_eight_bridges_and_two_servers_start_at_once(tmp_path):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
+def is_bridge(process):
+    """Fixtures that last the whole run have child processes too."""
+    return process.status() != psutil.STATUS_ZOMBIE and process.cmdline()[-1:] == ["mcp"]
+
+
 async def test_it_starts_a_dead_server_again_and_follows_it_to_a_new_port():
     async with bridge("acme/writer") as client:
         first = await use(client, "send", to="acme", text="One")
-        [process] = psutil.Process().children()
+        [process] = [child for child in psutil.Process().children() if is_bridge(child)]
         assert not [file for file in process.open_files() if "mesh.db" in file.path]
         await kill_server()
         assert (await use(client, "send", to="acme", text="Two"))["seq"] == 2
