@@ -15,7 +15,7 @@ class Score:
     target: Target
     baseline: str | None
     value: float | None
-    verdict: Literal["goal reached", "reached", "missed", "not measured"]
+    verdict: Literal["goal reached", "goal missed", "reached", "missed", "not measured"]
 
 
 def score(target: Target, suite: Suite, results: Results) -> Score:
@@ -36,6 +36,8 @@ def score(target: Target, suite: Suite, results: Results) -> Score:
 
     if target.goal is not None and reaches(target.goal):
         return Score(target, baseline, value, "goal reached")
+    if target.must is None:
+        return Score(target, baseline, value, "goal missed")
     return Score(target, baseline, value, "reached" if reaches(target.must) else "missed")
 
 

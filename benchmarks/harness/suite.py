@@ -57,7 +57,7 @@ class Target:
 
     contender: str
     metric: str
-    must: float
+    must: float | None = None
     goal: float | None = None
     against: Sequence[str] = ()
 

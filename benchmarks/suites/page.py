@@ -29,5 +29,5 @@ suite = Suite(
 async def pages(trial: Trial) -> Figures:
     from ..workloads import page
 
-    account = await page.filled(trial.folder / "mesh.db", trial.size(MESSAGES))
+    account = await page.fill(trial.folder / "mesh.db", trial.size(MESSAGES))
     return page.load_each(trial.folder, account)

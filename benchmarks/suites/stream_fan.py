@@ -23,7 +23,7 @@ suite = Suite(
     targets=[
         Target(STREAM, "per_second", must=10, against=[fan.A2A_MEMORY]),
         Target(STREAM, "per_second", must=1.5, against=[fan.NATS_SYNCED]),
-        Target(STREAM, "per_second", must=0, goal=2, against=[fan.REDIS_READER_EACH]),
+        Target(STREAM, "per_second", goal=2, against=[fan.REDIS_READER_EACH]),
         Target(HALF_PEAK, "p99_ms", must=25, goal=5),
     ],
     plot=True,

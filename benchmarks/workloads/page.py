@@ -1,8 +1,5 @@
 """A large account, and the time that each kind of page takes on it."""
 
-import os
-import pickle
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -56,19 +53,6 @@ async def _ask_everybody(hub: Agent, others: Sequence[Agent]) -> None:
     for other in others:
         request = await hub.send(other.handle, "Ready?", correlation_id="ready")
         await other.send(hub.handle, "Yes", reply_to=request.id)
-
-
-async def filled(path: Path, messages: int) -> Account:
-    """Filling takes minutes, so the trials of one run, which share a parent process, share the result."""
-    kept = path.parent.parent / f"page-{os.getppid()}-{messages}"
-    if not (kept / "account").exists():
-        for earlier in kept.parent.glob("page-*"):
-            shutil.rmtree(earlier)
-        (kept / "account").write_bytes(pickle.dumps(await fill(kept / "mesh.db", messages)))
-    shutil.copy(kept / "mesh.db", path)
-    os.sync()
-    account: Account = pickle.loads((kept / "account").read_bytes())
-    return account
 
 
 async def fill(path: Path, messages: int) -> Account:
