@@ -1,7 +1,6 @@
 """Running a route's command, and shaping its result as a response."""
 
-from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -17,21 +16,19 @@ from meshcore.model.convert import converter, structure
 from meshcore.model.handles import account_of
 from meshcore.model.management import Configure
 from meshcore.model.queries import MAX_PAGE, Export, GetImage
-from meshcore.model.refusals import Refusal, invalid
+from meshcore.model.refusals import invalid
 from meshcore.model.views import Page
 
 from ..inprocess.links import NodeLink
 from .arguments import add_send_headers, arguments
 from .asgi import Scope
+from .bulk import JSON_LINES, Transfers, json_lines
 from .listener import stopping
 from .routes import MAX_WAIT_SECONDS, Route
 
 JSON = "application/json"
-JSON_LINES = "application/x-ndjson"
 MAX_TRANSFERS = 32
 """Uploads, downloads and exports at once, for one participant: each can hold an image in memory."""
-AT_END_KEY = "meshcore.at_end"
-"""In a request's scope: an ExitStack that closes when the response has gone, or the peer has."""
 
 Response = tuple[Any, int, dict[str, str]]
 """The body, whole or in pieces, the status and the headers."""
@@ -44,7 +41,6 @@ _INERT = _PRIVATE | {
     "content-security-policy": "default-src 'none'; sandbox",
     "content-disposition": "attachment",
 }
-_EXPORT_PIECE_BYTES = 64 * 1024
 _encode = msgspec.json.Encoder().encode
 
 
@@ -68,7 +64,7 @@ Answer = Callable[[Exchange], Awaitable[Response]]
 
 class Answers:
     def __init__(self) -> None:
-        self._transfers = Counter[str]()
+        self._transfers = Transfers()
 
     def to(self, route: Route) -> Answer:
         special: dict[type, Answer] = {
@@ -82,20 +78,8 @@ class Answers:
         return special.get(route.command, _plain)
 
     async def _transfer(self, answer: Answer, exchange: Exchange) -> Response:
-        caller = exchange.link.caller.id
-        if self._transfers[caller] >= MAX_TRANSFERS:
-            detail = (
-                f"You have {MAX_TRANSFERS} images or exports under way, which is the limit. Let one finish."
-            )
-            raise Refusal("rate_limited", detail, retry_after=1)
-        self._transfers[caller] += 1
-        exchange.scope[AT_END_KEY].callback(self._end_transfer, caller)
+        self._transfers.begin(exchange.link.caller.id, exchange.scope, MAX_TRANSFERS)
         return await answer(exchange)
-
-    def _end_transfer(self, caller: str) -> None:
-        self._transfers[caller] -= 1
-        if not self._transfers[caller]:
-            del self._transfers[caller]
 
 
 def _json(value: Any, status: int = 200) -> Response:
@@ -185,14 +169,4 @@ async def _export(exchange: Exchange) -> Response:
     """A failure half way cuts the connection, so that a partial export cannot pass for a whole one."""
     await exchange.fields()
     records = (await participant_on(exchange.link)).export()
-
-    async def pieces() -> AsyncIterator[bytes]:
-        piece = bytearray()
-        async for record in records:
-            piece += _encode(record) + b"\n"
-            if len(piece) >= _EXPORT_PIECE_BYTES:
-                yield bytes(piece)
-                piece.clear()
-        yield bytes(piece)
-
-    return pieces(), 200, _PRIVATE | {"content-type": JSON_LINES}
+    return json_lines(records), 200, _PRIVATE | {"content-type": JSON_LINES}

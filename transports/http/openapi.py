@@ -22,7 +22,8 @@ from meshcore.model.settings import Accept, Settings
 from meshcore.model.views import Page
 
 from . import problems
-from .answers import JSON, JSON_LINES
+from .answers import JSON
+from .bulk import JSON_LINES
 from .routes import MAX_WAIT_SECONDS, SECTIONS, Route
 
 Schema = dict[str, Any]

@@ -16,9 +16,10 @@ from meshcore.model.refusals import Refusal
 from meshcore.rules.credentials import token_hash
 
 from . import openapi
-from .answers import AT_END_KEY, JSON, Answer, Answers, Exchange, Response
+from .answers import JSON, Answer, Answers, Exchange, Response
 from .asgi import Receive, Scope, Send
 from .auth import Gate, bearer_token
+from .bulk import AT_END_KEY
 from .hosting import quart_app
 from .observing import METRICS_TYPE, ROUTE_KEY, Observer
 from .problems import problem, respond, send_problem

@@ -12,6 +12,7 @@ from meshcore.model.refusals import Refusal
 from meshcore.model.views import NOBODY
 
 from ..http.asgi import App, Receive, Scope, Send
+from ..http.bulk import AT_END_KEY
 from ..http.hosting import quart_app
 from ..http.problems import problem
 from ..inprocess.links import NodeLink
@@ -38,7 +39,7 @@ async def mount(node: Node, *, task_status: trio.TaskStatus[App] = trio.TASK_STA
 
     async def page(scope: Scope, receive: Receive, send: Send) -> None:
         with ExitStack() as at_end:
-            await app(scope | {transfers.AT_END: at_end}, receive, send)
+            await app(scope | {AT_END_KEY: at_end}, receive, send)
 
     task_status.started(page)
     await trio.sleep_forever()
